@@ -1,0 +1,38 @@
+"""Basketry: why people shop, and what they will buy next, from a sales export."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from basketry.data.dataset import Dataset as Dataset
+    from basketry.errors import BasketryError as BasketryError
+    from basketry.motivations.model import Motivations as Motivations
+    from basketry.readers.read import read as read
+    from basketry.shop.shop import Shop as Shop
+    from basketry.shop.shop import fit as fit
+    from basketry.shop.shop import load as load
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that the command line starts without NumPy or polars.
+_HOMES = {
+    "BasketryError": "errors",
+    "Dataset": "data.dataset",
+    "Motivations": "motivations.model",
+    "Shop": "shop.shop",
+    "fit": "shop.shop",
+    "load": "shop.shop",
+    "read": "readers.read",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'basketry' has no attribute {name!r}")
+    return getattr(import_module(f"basketry.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

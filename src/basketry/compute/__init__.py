@@ -1,0 +1,1 @@
+"""How heavy work runs: compiled kernels, mapped over shards on a pool of threads."""

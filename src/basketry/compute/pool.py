@@ -1,0 +1,75 @@
+"""Heavy work is a map over shards and a sum. Results keep the shards' order, so threads cannot change them."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import reduce
+from operator import add
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def available_threads() -> int:
+    """The cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any pool is open. The limit is process-wide, so pools are counted."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._pools = 0
+        self._limits: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._pools:
+                self._limits = threadpool_limits(1, user_api="blas")
+            self._pools += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._pools -= 1
+            if not self._pools:
+                self._limits.restore_original_limits()
+
+
+_serial_blas = _SerialBlas()
+
+
+class Pool:
+    """Threads that run serial, GIL-free kernels. Use it in a `with` block: no thread outlives it."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.threads = threads or available_threads()
+        self._executor: ThreadPoolExecutor | None = None
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Pool:
+        self._stack.enter_context(_serial_blas)
+        if self.threads > 1:
+            self._executor = ThreadPoolExecutor(self.threads, thread_name_prefix="basketry")
+            self._stack.callback(self._executor.shutdown, cancel_futures=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._executor = None
+        self._stack.close()
+
+    def map(self, work: Callable[..., Result], items: Iterable[Item], *shared: object) -> list[Result]:
+        """`work(item, *shared)` for each item, in the items' order."""
+        run = self._executor.map if self._executor else map
+        return list(run(lambda item: work(item, *shared), items))
+
+    def sum(self, work: Callable[..., Result], items: Iterable[Item], *shared: object) -> Result:
+        """The sum of `map`'s results, added in the items' order."""
+        return reduce(add, self.map(work, items, *shared))

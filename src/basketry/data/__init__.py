@@ -1,0 +1,1 @@
+"""The immutable dataset: id maps, shards of customers and a clock."""

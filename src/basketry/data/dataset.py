@@ -1,0 +1,112 @@
+"""The one dataset that every reader makes and every model reads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from basketry.data import ragged
+from basketry.data.audit import Audit
+from basketry.data.clock import Clock
+from basketry.data.ids import IdMap
+from basketry.data.shard import Shard
+from basketry.storage.bundle import Bundle
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """A shop's purchases: id maps plus shards of customers. Make one with `basketry.read`."""
+
+    products: pl.DataFrame
+    """Row j describes the product with code j, sold or not: see `basketry.data.build.CATALOGUE`."""
+    customers: pl.DataFrame
+    """Row i describes the customer with code i: the id in `customer`, then whatever else is known."""
+    shards: tuple[Shard, ...]
+    clock: Clock
+    audit: Audit
+
+    @cached_property
+    def product_ids(self) -> IdMap:
+        return IdMap(self.products["product"])
+
+    @cached_property
+    def customer_ids(self) -> IdMap:
+        return IdMap(self.customers["customer"])
+
+    @cached_property
+    def baskets_per_product(self) -> np.ndarray:
+        """In how many baskets each product stands."""
+        return np.sum([np.bincount(s.product, minlength=len(self.products)) for s in self.shards], axis=0)
+
+    @property
+    def n_customers(self) -> int:
+        """Known customers who bought something."""
+        return sum(int((shard.customer >= 0).sum()) for shard in self.shards)
+
+    @property
+    def n_baskets(self) -> int:
+        return sum(shard.n_baskets for shard in self.shards)
+
+    @property
+    def n_products(self) -> int:
+        """Products that were bought."""
+        return int(np.count_nonzero(self.baskets_per_product))
+
+    @property
+    def n_purchases(self) -> int:
+        """Pairs of a basket and a product in it."""
+        return sum(len(shard.product) for shard in self.shards)
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        """The times of the first and the last basket, in this dataset's clock."""
+        times = [shard.time for shard in self.shards if shard.n_baskets] or [np.zeros(1)]
+        return min(int(time.min()) for time in times), max(int(time.max()) for time in times)
+
+    def select(self, choose: Callable[[Shard], Shard]) -> Dataset:
+        """A part of every shard, under the same id maps."""
+        return replace(self, shards=tuple(choose(shard) for shard in self.shards))
+
+    def to_frame(self) -> pl.DataFrame:
+        """The purchases as one long table, under the user's own ids."""
+        return pl.concat([self._long_table(shard) for shard in self.shards])
+
+    def _long_table(self, shard: Shard) -> pl.DataFrame:
+        time = pl.Series("time", shard.time)
+        visits = shard.baskets.with_columns(
+            pl.from_epoch(time, "s") if self.clock.has_dates else time,
+            customer=self.customer_ids.spellings(shard.customer[ragged.owners(shard.customer_start)]),
+        )
+        lines = visits[ragged.owners(shard.basket_start)].with_columns(
+            product=self.product_ids.spellings(shard.product),
+            quantity=pl.Series(shard.quantity),
+            amount=pl.Series(shard.amount, nan_to_null=True),
+        )
+        return lines.select(
+            "customer", "basket", "time", "product", "quantity", "amount", *shard.baskets.columns[1:]
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"Dataset({self.n_customers:,} customers, {self.n_baskets:,} baskets, "
+            f"{self.n_products:,} products, {self.n_purchases:,} purchases, clock: {self.clock})"
+        )
+
+    def to_bundle(self) -> Bundle:
+        return {
+            "products": self.products,
+            "customers": self.customers,
+            "shards": {f"{number:03d}": shard.to_bundle() for number, shard in enumerate(self.shards)},
+            "clock": self.clock.value,
+            "audit": asdict(self.audit),
+        }
+
+    @classmethod
+    def from_bundle(cls, bundle: Bundle) -> Dataset:
+        shards = tuple(Shard.from_bundle(shard) for _, shard in sorted(bundle["shards"].items()))
+        audit = Audit(**bundle["audit"])
+        return cls(bundle["products"], bundle["customers"], shards, Clock(bundle["clock"]), audit)

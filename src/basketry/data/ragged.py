@@ -1,0 +1,28 @@
+"""Ragged arrays: run r of a flat array is `values[start[r] : start[r + 1]]`."""
+
+import numpy as np
+
+
+def starts_of(sizes: np.ndarray) -> np.ndarray:
+    """Where runs of these sizes start, and where the last one ends."""
+    start = np.zeros(len(sizes) + 1, dtype=np.int64)
+    np.cumsum(sizes, out=start[1:])
+    return start
+
+
+def owners(start: np.ndarray) -> np.ndarray:
+    """The run that each element belongs to."""
+    return np.repeat(np.arange(len(start) - 1, dtype=np.int32), np.diff(start))
+
+
+def keep(start: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Keep the marked elements: the starts of the runs that are not left empty, and a mask of those runs."""
+    sizes = np.diff(starts_of(kept)[start])
+    return starts_of(sizes[sizes > 0]), sizes > 0
+
+
+def take(start: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pick runs in the given order: their new starts, and the positions of their elements."""
+    sizes = start[runs + 1] - start[runs]
+    new_start = starts_of(sizes)
+    return new_start, np.repeat(start[runs] - new_start[:-1], sizes) + np.arange(new_start[-1])

@@ -1,0 +1,87 @@
+"""The purchases of a group of customers, as flat arrays that kernels can walk."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from basketry.data import ragged
+from basketry.storage.bundle import Bundle
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    """Customers, each with a run of baskets in time order, each with a run of lines in product order.
+
+    No customer or basket is empty, and a product stands once in a basket. An anonymous basket belongs to a
+    customer of its own, whose code is `UNKNOWN`; those come last.
+    """
+
+    customer: np.ndarray
+    """int32 for each customer: the code."""
+    customer_start: np.ndarray
+    """int64: where each customer's baskets start."""
+    time: np.ndarray
+    """int64 for each basket, in the dataset's clock."""
+    baskets: pl.DataFrame
+    """A row for each basket: its id in `basket`, then the trip columns that the user named."""
+    basket_start: np.ndarray
+    """int64: where each basket's lines start."""
+    product: np.ndarray
+    """int32 for each line: the code."""
+    quantity: np.ndarray
+    """float32 for each line, above zero, net of returns."""
+    amount: np.ndarray
+    """float32 for each line: the money spent, or NaN where the data does not say."""
+
+    @property
+    def n_baskets(self) -> int:
+        return len(self.time)
+
+    def with_lines(self, kept: np.ndarray) -> Shard:
+        """The marked lines, without the baskets and customers that this leaves empty."""
+        basket_start, baskets = ragged.keep(self.basket_start, kept)
+        customer_start, customers = ragged.keep(self.customer_start, baskets)
+        return Shard(
+            self.customer[customers],
+            customer_start,
+            self.time[baskets],
+            self.baskets.filter(baskets),
+            basket_start,
+            self.product[kept],
+            self.quantity[kept],
+            self.amount[kept],
+        )
+
+    def with_baskets(self, kept: np.ndarray) -> Shard:
+        """The marked baskets, without the customers that this leaves empty."""
+        return self.with_lines(np.repeat(kept, np.diff(self.basket_start)))
+
+    def to_bundle(self) -> Bundle:
+        return {
+            "customers": pl.DataFrame({"customer": self.customer, "baskets": np.diff(self.customer_start)}),
+            "visits": pl.DataFrame({"time": self.time, "lines": np.diff(self.basket_start)}),
+            "baskets": self.baskets,
+            "lines": pl.DataFrame(
+                {"product": self.product, "quantity": self.quantity, "amount": self.amount}
+            ),
+        }
+
+    @classmethod
+    def from_bundle(cls, bundle: Bundle) -> Shard:
+        # Numba compiles a kernel again for read-only arrays, which is what polars lends by default.
+        def column(table: str, name: str) -> np.ndarray:
+            return bundle[table][name].to_numpy(writable=True)
+
+        return cls(
+            column("customers", "customer"),
+            ragged.starts_of(column("customers", "baskets")),
+            column("visits", "time"),
+            bundle["baskets"],
+            ragged.starts_of(column("visits", "lines")),
+            column("lines", "product"),
+            column("lines", "quantity"),
+            column("lines", "amount"),
+        )

@@ -1,0 +1,1 @@
+"""Why people shop: the motivation model of Jacobs, Fok and Donkers."""

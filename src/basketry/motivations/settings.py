@@ -1,0 +1,59 @@
+"""The motivation model's settings. The command line builds its flags and help from them."""
+
+from dataclasses import dataclass
+from math import isfinite
+from typing import Literal, get_args
+
+from basketry.errors import BasketryError, require_whole
+
+Variant = Literal["FULL", "NO_VAR", "LDA_X"]
+
+MAX_MOTIVATIONS = 500
+
+
+@dataclass(kw_only=True)
+class MotivationSettings:
+    """What to fit. A setting left at `None` is chosen to suit the size of the shop.
+
+    Parameters
+    ----------
+    n_motivations
+        How many motivations to find (M). By default 30, or fewer in a small shop.
+    variant
+        FULL lets each trip carry over into the next, NO_VAR does not, and LDA_X pools each customer's trips.
+    min_baskets
+        A product in fewer baskets is pooled with the rare products of its category, or set aside.
+    count_quantities
+        Count each unit as a purchase. By default a product counts once in a basket.
+    product_prior
+        The Dirichlet prior on each motivation's products, in purchases for each product.
+    sweeps
+        Sweeps of the Gibbs sampler that finds the start.
+    max_iterations
+        Stop after this many iterations, converged or not.
+    tolerance
+        Converged means that the bound gains less than this, per purchase and iteration.
+    """
+
+    n_motivations: int | None = None
+    variant: Variant = "FULL"
+    min_baskets: int | None = None
+    count_quantities: bool = False
+    product_prior: float | None = None
+    sweeps: int = 300
+    max_iterations: int = 500
+    tolerance: float = 2e-5
+
+    def __post_init__(self) -> None:
+        if self.n_motivations is not None:
+            require_whole("the number of motivations", self.n_motivations, 1, MAX_MOTIVATIONS)
+        if self.min_baskets is not None:
+            require_whole("min_baskets", self.min_baskets, 1)
+        require_whole("sweeps", self.sweeps, 1)
+        require_whole("max_iterations", self.max_iterations, 1)
+        if self.variant not in get_args(Variant):
+            raise BasketryError(f"There is no variant {self.variant!r}: choose FULL, NO_VAR or LDA_X.")
+        if self.product_prior is not None and not 1e-9 <= self.product_prior <= 1e3:
+            raise BasketryError(f"product_prior is {self.product_prior}: give a number from 1e-9 to 1000.")
+        if not (isfinite(self.tolerance) and self.tolerance >= 0):
+            raise BasketryError(f"tolerance is {self.tolerance}: give a number of 0 or more.")

@@ -1,0 +1,1 @@
+"""A shop: one dataset and the parts fitted to it."""

@@ -1,0 +1,1 @@
+"""Saved shops: folders of JSON, Parquet and NumPy files."""

@@ -1,0 +1,51 @@
+"""A bundle is what a model or a dataset saves: a dict of arrays, tables, JSON values and other bundles."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+Bundle = dict[str, Any]
+
+VALUES = "values.json"
+ARRAYS = "arrays.npz"
+
+
+def write_bundle(bundle: Bundle, folder: Path) -> None:
+    """Write a new folder: tables as Parquet, arrays in one `.npz`, and the rest as JSON. Nothing is pickled."""
+    folder.mkdir()
+    index: dict[str, Any] = {"values": {}, "tables": [], "arrays": [], "folders": []}
+    for name, value in bundle.items():
+        if isinstance(value, pl.DataFrame):
+            value.write_parquet(folder / f"{name}.parquet")
+            index["tables"].append(name)
+        elif isinstance(value, np.ndarray):
+            index["arrays"].append(name)
+        elif _needs_folder(value):
+            write_bundle(value, folder / name)
+            index["folders"].append(name)
+        else:
+            index["values"][name] = value
+    if index["arrays"]:
+        np.savez(folder / ARRAYS, allow_pickle=False, **{name: bundle[name] for name in index["arrays"]})
+    (folder / VALUES).write_text(json.dumps(index, indent=1, default=np.generic.item), encoding="utf-8")
+
+
+def read_bundle(folder: Path) -> Bundle:
+    """Read what `write_bundle` wrote. Tuples come back as lists."""
+    index = json.loads((folder / VALUES).read_bytes())
+    bundle = index["values"]
+    bundle |= {name: pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in index["tables"]}
+    bundle |= {name: read_bundle(folder / name) for name in index["folders"]}
+    if index["arrays"]:
+        with np.load(folder / ARRAYS, allow_pickle=False) as arrays:
+            bundle |= {name: arrays[name] for name in index["arrays"]}
+    return bundle
+
+
+def _needs_folder(value: object) -> bool:
+    return isinstance(value, dict) and any(
+        isinstance(inner, pl.DataFrame | np.ndarray) or _needs_folder(inner) for inner in value.values()
+    )
