@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -18,10 +19,8 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
     function.__qualname__ += f"_{_SHARED:08x}"
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    try:
+    with suppress(RuntimeError):  # No folder is writable: each process then compiles for itself.
         compiled.enable_caching()
-    except RuntimeError:  # No folder is writable: each process then compiles for itself.
-        pass
     return cast(Function, compiled)
 
 

@@ -86,9 +86,7 @@ class Dataset:
             quantity=pl.Series(shard.quantity),
             amount=pl.Series(shard.amount, nan_to_null=True),
         )
-        return lines.select(
-            "customer", "basket", "time", "product", "quantity", "amount", *shard.baskets.columns[1:]
-        )
+        return lines.select("customer", "basket", "time", "product", "quantity", "amount", *shard.baskets.columns[1:])
 
     def __repr__(self) -> str:
         return (

@@ -64,9 +64,7 @@ class Shard:
             "customers": pl.DataFrame({"customer": self.customer, "baskets": np.diff(self.customer_start)}),
             "visits": pl.DataFrame({"time": self.time, "lines": np.diff(self.basket_start)}),
             "baskets": self.baskets,
-            "lines": pl.DataFrame(
-                {"product": self.product, "quantity": self.quantity, "amount": self.amount}
-            ),
+            "lines": pl.DataFrame({"product": self.product, "quantity": self.quantity, "amount": self.amount}),
         }
 
     @classmethod
