@@ -1,0 +1,69 @@
+"""How to read a sales table. The command line builds its flags and help from these settings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from basketry.errors import BasketryError
+
+ROLES = (
+    "customer",
+    "basket",
+    "product",
+    "time",
+    "quantity",
+    "price",
+    "amount",
+    "event",
+    "rating",
+    "name",
+    "brand",
+    "category",
+    "department",
+    "in_stock",
+)
+
+
+@dataclass(kw_only=True)
+class ReadSettings:
+    """How to read the input. Most files need none of this.
+
+    Parameters
+    ----------
+    columns
+        Which column plays a role, where its name does not say so. An empty name means that none does, and
+        `DATE+TIME` joins two columns.
+    trip_columns
+        Further columns of the sales table to keep for each basket, such as the store.
+    date_format
+        How dates are written, such as %d/%m/%Y, where the column itself does not settle it.
+    decimal
+        The decimal mark, where the numbers themselves do not settle it.
+    encoding
+        The encoding of a text file that is not UTF-8, UTF-16 or Western European, such as cp1250.
+    merchandise
+        Ids of products to count as merchandise, although they look like postage or a fee.
+    not_merchandise
+        Ids of further products to keep off the shelves.
+    """
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    trip_columns: Sequence[str] = ()
+    date_format: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    merchandise: Sequence[str] = ()
+    not_merchandise: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.columns or {}, Mapping):
+            raise BasketryError(f"columns is {self.columns!r}: give a dict such as {{'customer': 'Member'}}.")
+        self.columns = {str(role).strip().lower(): str(name or "") for role, name in (self.columns or {}).items()}
+        for role in self.columns:
+            if role not in ROLES:
+                raise BasketryError(f"There is no role {role!r}: choose from {', '.join(ROLES)}.")
+        if self.decimal not in (None, ".", ","):
+            raise BasketryError(f"The decimal mark is {self.decimal!r}: give '.' or ','.")
+        for name in ("trip_columns", "merchandise", "not_merchandise"):
+            value = getattr(self, name)
+            setattr(self, name, (value,) if isinstance(value, str | int) else tuple(() if value is None else value))
