@@ -1,0 +1,80 @@
+"""What is typical of each motivation: its products, its categories and its course over time.
+
+`items` has a row for each modelled item (`product`, `name`, `brand`, `category`, `department`, `pooled`), and
+`counts` holds their expected purchases, items × motivations. Motivations are numbered from 1.
+"""
+
+import numpy as np
+import polars as pl
+
+from basketry.errors import require_whole
+
+NOTICEABLE = 0.5
+"""An item with fewer expected purchases in a motivation than this is the prior's doing, and is not listed."""
+
+
+def typicality(probability: np.ndarray, overall: np.ndarray) -> np.ndarray:
+    """p · log(p / q): what an item adds to the divergence of a motivation from the shop as a whole.
+
+    By probability alone, best sellers would head every list; by lift alone, products that hardly sell.
+    """
+    return probability * np.log(np.maximum(probability, 1e-300) / np.maximum(overall, 1e-300))
+
+
+def shares(counts: np.ndarray) -> np.ndarray:
+    """Counts as fractions of their sum; all zero where there are none."""
+    return counts / max(counts.sum(dtype=np.float64), 1e-300)
+
+
+def largest(values: np.ndarray, k: int) -> np.ndarray:
+    """The positions of the k largest values, largest first, ties in order of position."""
+    cut = np.partition(values, -k)[-k] if k < len(values) else -np.inf
+    contenders = np.flatnonzero(values >= cut)
+    return contenders[np.argsort(-values[contenders], kind="stable")[:k]]
+
+
+def category_labels(items: pl.DataFrame) -> pl.Series:
+    """Each item's category, or its department in a shop that has only those."""
+    column = "category" if items["category"].is_not_null().any() else "department"
+    return items[column].cast(pl.String).rename("category")
+
+
+def typical_products(items: pl.DataFrame, counts: np.ndarray, k: int = 10) -> pl.DataFrame:
+    """Up to k products for each motivation: motivation, rank, product, name, category, probability, lift."""
+    table = _rank(counts, ~items["pooled"].to_numpy(), k)
+    products = items.select(pl.col("product", "name").cast(pl.String), category_labels(items))[table["row"]]
+    return table.hstack(products).select("motivation", "rank", *products.columns, "probability", "lift")
+
+
+def typical_categories(items: pl.DataFrame, counts: np.ndarray, k: int = 5) -> pl.DataFrame:
+    """Up to k categories for each motivation: motivation, rank, category, share, lift."""
+    from scipy.sparse import csr_array
+
+    labels = category_labels(items)
+    categories = labels.unique().sort()  # Items without a category come first, as one that is never listed.
+    row = labels.rank("dense").fill_null(0).cast(pl.Int64).to_numpy() - (not labels.has_nulls())
+    members = csr_array((np.ones(len(row), counts.dtype), (row, np.arange(len(row)))), (len(categories), len(row)))
+    table = _rank(members @ counts, categories.is_not_null().to_numpy(), k)
+    return table.select("motivation", "rank", categories.gather(table["row"]), share="probability", lift="lift")
+
+
+def _rank(counts: np.ndarray, eligible: np.ndarray, k: int) -> pl.DataFrame:
+    """The k most typical eligible rows of each column."""
+    require_whole("k", k, 1)
+    overall = shares(counts.sum(axis=1, dtype=np.float64))
+    tables = []
+    for number, column in enumerate(counts.T, 1):
+        rows = np.flatnonzero(eligible & (column > 0) & (column >= min(NOTICEABLE, column.max(initial=0) / 10)))
+        probability = shares(column.astype(np.float64))[rows]
+        # Rows that are no commoner here than elsewhere follow the others, by their probability.
+        score = typicality(probability, overall[rows])
+        best = largest(np.where(score > 1e-9, score, probability - 2), k)
+        columns = {
+            "motivation": np.full(len(best), number),
+            "rank": np.arange(1, len(best) + 1),
+            "row": rows[best],
+            "probability": probability[best],
+            "lift": probability[best] / overall[rows[best]],
+        }
+        tables.append(pl.DataFrame(columns))
+    return pl.concat(tables)
