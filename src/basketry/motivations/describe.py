@@ -12,6 +12,15 @@ from basketry.errors import require_whole
 NOTICEABLE = 0.5
 """An item with fewer expected purchases in a motivation than this is the prior's doing, and is not listed."""
 
+STEADYING = 10.0
+"""Purchases added to both sides of a ratio."""
+MEDIAN_STEP_TO_SD = 1.048
+MIN_CLUMPING = 2.0
+CERTAINTY = 4.0
+"""Standard errors. Many periods of many motivations are searched, so the usual two would raise false alarms."""
+MARKED_PEAK = 1.5
+MARKED_CHANGE = 1.2
+
 
 def typicality(probability: np.ndarray, overall: np.ndarray) -> np.ndarray:
     """p · log(p / q): what an item adds to the divergence of a motivation from the shop as a whole.
@@ -78,3 +87,48 @@ def _rank(counts: np.ndarray, eligible: np.ndarray, k: int) -> pl.DataFrame:
         }
         tables.append(pl.DataFrame(columns))
     return pl.concat(tables)
+
+
+def course(timeline: pl.DataFrame) -> pl.DataFrame:
+    """A timeline with `usual`, the motivation's share over all periods, and `ratio`, the period's share over it.
+
+    In a period with few purchases the ratio is drawn toward one.
+    """
+    purchases = pl.col("purchases").cast(pl.Float64)
+    return (
+        timeline.filter(purchases.sum().over("period") > 0)
+        .sort("motivation", "period")
+        .with_columns(usual=purchases.sum().over("motivation") / purchases.sum())
+        .with_columns(expected=pl.col("usual") * purchases.sum().over("period"))
+        .with_columns(ratio=(purchases + STEADYING) / (pl.col("expected") + STEADYING))
+    )
+
+
+def trends(timeline: pl.DataFrame) -> pl.DataFrame:
+    """For each motivation: its `peak` period, the `peak_ratio` of its share then to its usual share, and its `change`
+    from the first half of the periods to the second, as a ratio. Each is null where it is slight or may be noise.
+    """
+    purchases, expected = pl.col("purchases"), pl.col("expected")
+    surprise = 2 * ((purchases + STEADYING).sqrt() - (expected + STEADYING).sqrt())
+    # Purchases come in clumps, so counting alone understates the noise; steps between periods show how much.
+    noise = pl.max_horizontal(MEDIAN_STEP_TO_SD * surprise.diff().abs().median(), MIN_CLUMPING)
+    top = surprise.arg_max()
+    late = pl.int_range(pl.len()) >= pl.len() / 2
+    halves = [(purchases.filter(half).sum(), expected.filter(half).sum() + STEADYING) for half in (~late, late)]
+    before, after = ((bought + STEADYING) / due for bought, due in halves)
+    table = (
+        course(timeline)
+        .group_by("motivation", maintain_order=True)
+        .agg(
+            peak=pl.col("period").get(top),
+            peak_ratio=pl.col("ratio").get(top),
+            change=after / before,
+            peak_z=surprise.max() / noise,
+            change_z=(after - before).abs() / (1 / halves[0][1] + 1 / halves[1][1]).sqrt() / noise,
+        )
+    )
+    peaks = (pl.col("peak_z") > CERTAINTY) & (pl.col("peak_ratio") >= MARKED_PEAK)
+    changes = (pl.col("change_z") > CERTAINTY) & (pl.col("change").log().abs() >= np.log(MARKED_CHANGE))
+    return table.select(
+        "motivation", pl.when(peaks).then(pl.col("peak", "peak_ratio")), pl.when(changes).then("change")
+    )

@@ -1,0 +1,29 @@
+PYTHON ?= $(firstword $(foreach name,python3.11 python3,$(shell $(name) -c "print('$(name)')" 2>/dev/null)))
+BIN := .venv/bin
+
+.PHONY: demo test lint format
+
+# Fit the sample data into demo-shop/, and say where the report is.
+demo: .venv/.demo
+	$(BIN)/basketry demo --out demo-shop
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.dev
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+# Each stamp records that the extra of its name is installed.
+.venv/.demo .venv/.dev: .venv/.%: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@
+
+$(BIN)/pip:
+	$(or $(PYTHON),$(error Python 3.11 or newer is needed: install it, or run make PYTHON=/path/to/python)) -m venv .venv

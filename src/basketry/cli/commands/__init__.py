@@ -1,0 +1,1 @@
+"""One module for each command or small group. `basketry.cli.main.COMMANDS` lists them."""

@@ -1,0 +1,70 @@
+"""`basketry fit` and `basketry demo`: the main job."""
+
+from __future__ import annotations
+
+import logging
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from basketry.cli.options import Computing, Models, Reading
+from basketry.cli.terminal import printable
+from basketry.shop.parts import plan
+
+log = logging.getLogger("basketry")
+
+
+def fit(
+    input: str,
+    /,
+    *,
+    out: Path,
+    only: Annotated[list[str] | None, Parameter(metavar="PART,…")] = None,
+    reading: Reading | None = None,
+    models: Models | None = None,
+    computing: Computing | None = None,
+) -> None:
+    """
+    Parameters
+    ----------
+    input
+        The sales export.
+    out
+        The folder for the shop and its report: new, empty, or holding an earlier shop.
+    only
+        Fit these parts, and those that they need.
+    """
+    _fit(lambda: (reading or Reading()).read(input), out, only, models, computing)
+
+
+def demo(*, out: Path = Path("demo-shop"), models: Models | None = None, computing: Computing | None = None) -> None:
+    """
+    Parameters
+    ----------
+    out
+        The folder for the shop and its report.
+    """
+    from basketry.readers.sample import complete_journey
+
+    _fit(complete_journey, out, None, models, computing)
+
+
+def _fit(read: Callable[[], Any], out: Path, only: list[str] | None, *groups: object) -> None:
+    from basketry.shop import shop
+    from basketry.storage.saving import require_room
+
+    out = out.expanduser()
+    parts = plan(only)
+    require_room(out)
+    data = read()
+    log.info(
+        f"Read {data.audit.lines:,} of {data.audit.rows:,} rows: {data.n_customers:,} customers, "
+        f"{data.n_baskets:,} baskets and {data.n_products:,} products."
+    )
+    settings = {name: value for group in groups if group for name, value in vars(group).items()}
+    shop.fit(data, parts, **settings).save(out)
+    log.info(f"Saved the shop. To list its motivations: basketry motivations {shlex.quote(str(out))}")
+    print(printable(f"Report: {(out / shop.REPORT).absolute()}"))

@@ -1,0 +1,89 @@
+"""The `basketry` command: its list of commands, and how each of them ends."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from basketry import __version__
+from basketry.cli.terminal import notes_on_stderr, printable
+from basketry.errors import BasketryError
+
+if TYPE_CHECKING:
+    from cyclopts import CycloptsError
+
+COMMANDS = {
+    "demo": ("fit:demo", "Fit the sample data and write its report."),
+    "inspect": ("inspect:inspect", "Show what is read from a sales export, and what is left out."),
+    "fit": ("fit:fit", "Learn from a sales export; save the shop and its report."),
+    "motivations": ("motivations:motivations", "List the reasons why people shop."),
+}
+"""Name → the function under `cli/commands`, which is imported only when it is called, and its line of help."""
+
+MISTAKE = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        with notes_on_stderr():
+            _run(sys.argv[1:] if arguments is None else list(arguments))
+        sys.stdout.flush()
+    except BasketryError as error:
+        print(f"basketry: {printable(str(error))}", file=sys.stderr)
+        return MISTAKE
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes once more as it exits, which must find somewhere to write.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    return 0
+
+
+def _run(arguments: list[str]) -> None:
+    from cyclopts import App, CycloptsError, Parameter
+
+    app = App(
+        name="basketry",
+        help="Learn why people shop, from a retailer's sales export.",
+        version=__version__,
+        help_format="plaintext",
+        default_parameter=Parameter(negative=False, show_default=_default),
+        print_error=False,
+        exit_on_error=False,
+        suppress_keyboard_interrupt=False,
+        result_action="return_value",
+    )
+    for place, (name, (function, summary)) in enumerate(COMMANDS.items()):
+        app.command(f"basketry.cli.commands.{function}", name=name, help=summary, sort_key=place)
+    try:
+        app(arguments)
+    except CycloptsError as error:
+        raise BasketryError(_sentence(error)) from None
+
+
+def _default(value: object) -> str | None:
+    """A default as the help shows it: not at all, where it is nothing."""
+    return None if value is None or value is False or value == () else str(value)
+
+
+def _sentence(error: CycloptsError) -> str:
+    """The parser's complaint, which may be several sentences, as one with a cure."""
+    from cyclopts import MissingArgumentError, UnusedCliTokensError
+
+    if isinstance(error.__cause__, BasketryError):
+        return str(error.__cause__)
+    if isinstance(error, UnusedCliTokensError):
+        cause = f"{' '.join(error.unused_tokens or ())} is more than this command takes"
+    elif isinstance(error, MissingArgumentError) and error.argument:
+        cause = f"A value for {error.argument.name} is missing"
+    else:
+        cause = re.sub(r"[.?] (Did|Choose|Available)", lambda match: f"; {match[1].lower()}", str(error)).rstrip(".?")
+    command = " ".join(["basketry", *(error.command_chain or ())])
+    return f"{cause}; see {command} --help."

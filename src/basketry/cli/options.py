@@ -1,0 +1,90 @@
+"""Groups of flags that commands share. They are the library's settings classes, so each option is written once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, make_dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Group, Parameter, Token
+
+from basketry.compute.settings import RunSettings
+from basketry.errors import BasketryError
+from basketry.readers.settings import ROLES, ReadSettings
+from basketry.shop.parts import PARTS, settings_for
+
+if TYPE_CHECKING:
+    from basketry.data.dataset import Dataset
+
+
+def _flags(title: str, place: int) -> Parameter:
+    """Spread a settings class into flags: `min_baskets` is --min-baskets, and `n_motivations` --motivations."""
+    return Parameter(
+        name="*",
+        group=Group(title, sort_key=place),
+        name_transform=lambda name: name.removeprefix("n_").replace("_", "-"),
+    )
+
+
+def _pairs(_: object, tokens: tuple[Token, ...]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for token in tokens:
+        key, equals, value = token.value.partition("=")
+        if not equals:
+            raise BasketryError(f"{token.keyword} {token.value} has no = in it: write it as in customer=Member.")
+        if pairs.setdefault(key.strip().lower(), value) != value:
+            raise BasketryError(f"{token.keyword} names {key} twice: keep one of them.")
+    return pairs
+
+
+@_flags("Reading", 1)
+@dataclass(kw_only=True)
+class Reading(ReadSettings):
+    products: str | None = None
+    """A table of products, with their names, brands, categories or departments."""
+    customers: str | None = None
+    """A table of customers, with what is known about them."""
+    columns: Annotated[
+        Mapping[str, str],
+        Parameter(
+            name="--column",
+            converter=_pairs,
+            accepts_keys=False,
+            n_tokens=1,
+            allow_repeating=True,
+            metavar="ROLE=NAME",
+            show_default=False,
+            help=f"Which column plays a role, where its name does not say so. The roles are {', '.join(ROLES)}.",
+        ),
+    ] = field(default_factory=dict)
+
+    def read(self, source: str) -> Dataset:
+        from basketry.readers.read import read
+
+        return read(source, **vars(self))
+
+
+def _check_parts(settings: Any) -> None:
+    for part in PARTS.values():
+        part.settings(**settings_for(part.settings, vars(settings)))
+
+
+@_flags("Computing", 3)
+@dataclass(kw_only=True)
+class Computing(RunSettings):
+    pass
+
+
+if TYPE_CHECKING:
+    Models = Any
+else:
+    Models = _flags("Models", 2)(
+        make_dataclass(
+            "Models",
+            [],
+            bases=tuple(part.settings for part in PARTS.values()),
+            namespace={"__post_init__": _check_parts, "__module__": __name__},
+            kw_only=True,
+        )
+    )
+    """The settings of all the parts together."""

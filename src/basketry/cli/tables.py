@@ -1,0 +1,74 @@
+"""The one way for a command to answer with a table: print it, or write it to `--out`."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cyclopts import Parameter
+
+from basketry.cli.terminal import printable
+from basketry.storage.export import require_target, write_table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+WRAPPED_ROWS = 500
+"""Up to this many rows are fitted to a terminal's width. More, and any in a pipe, take one line each."""
+
+
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    out: Path | None = None
+    """Write the table to a .csv, .parquet, .json or .xlsx file, in place of printing it."""
+
+    def check(self) -> None:
+        """Refuse a bad `--out` before the work starts."""
+        if self.out is not None:
+            require_target(self.out)
+
+    def deliver(self, table: pl.DataFrame, formats: Mapping[str, str] | None = None) -> None:
+        """Print or write the table. `formats` (column → format, such as `.1%`) apply to printing only."""
+        if self.out is None:
+            print_table(table, formats)
+        else:
+            write_table(table, self.out)
+            logging.getLogger("basketry").info(f"Wrote {len(table):,} rows to {self.out}.")
+
+
+def print_table(table: pl.DataFrame, formats: Mapping[str, str] | None = None) -> None:
+    columns = [_cells(column, (formats or {}).get(column.name)) for column in table]
+    numeric = [column.dtype.is_numeric() for column in table]
+    (_print_wrapped if sys.stdout.isatty() and len(table) <= WRAPPED_ROWS else _print_plain)(columns, numeric)
+
+
+def _cells(column: pl.Series, style: str | None) -> list[str]:
+    """A column's heading and its values, as text."""
+    style = style or (".4g" if column.dtype.is_float() else "")
+    return [printable(column.name), *("" if value is None else printable(format(value, style)) for value in column)]
+
+
+def _print_plain(columns: list[list[str]], numeric: list[bool]) -> None:
+    layout = "  ".join(
+        f"{{:{'>' if right else '<'}{max(map(len, cells))}}}" for cells, right in zip(columns, numeric, strict=True)
+    )
+    sys.stdout.writelines(layout.format(*row).rstrip() + "\n" for row in zip(*columns, strict=True))
+
+
+def _print_wrapped(columns: list[list[str]], numeric: list[bool]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for cells, right in zip(columns, numeric, strict=True):
+        table.add_column(Text(cells[0]), justify="right" if right else "left", no_wrap=right, overflow="fold")
+    for row in zip(*(cells[1:] for cells in columns), strict=True):
+        table.add_row(*map(Text, row))
+    Console().print(table)

@@ -1,0 +1,68 @@
+"""The report's page: its sections in order, with every style and script inlined."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from functools import cache
+from hashlib import sha256
+from importlib import import_module
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from basketry import __version__
+from basketry.report import wording
+
+if TYPE_CHECKING:
+    from basketry.shop.shop import Shop
+
+SECTIONS = ("overview", "ranking", "calendar", "motivations", "about")
+"""Each is a module in `sections/`, with a `TITLE` and a `context(shop)` that is None when there is nothing to show,
+and a template of the same name."""
+
+
+def render(shop: Shop) -> str:
+    """The whole report, as one HTML page that asks no host for anything."""
+    sections = [section for name in SECTIONS if (section := render_section(name, shop))]
+    scripts = [_text("plotly", "package_data/plotly.min.js"), _text("basketry.report", "static/report.js")]
+    return (
+        templates()
+        .get_template("page.html")
+        .render(
+            source=shop.data.audit.source,
+            sections=sections,
+            style=Markup(_text("basketry.report", "static/report.css")),
+            scripts=[Markup(script) for script in scripts],
+            script_hashes=[b64encode(sha256(script.encode()).digest()).decode() for script in scripts],
+            version=__version__,
+        )
+    )
+
+
+def render_section(name: str, shop: Shop) -> dict[str, str] | None:
+    """One section's `name`, `title` and `html`, or None if this shop has nothing for it."""
+    module = import_module(f"basketry.report.sections.{name}")
+    context = module.context(shop)
+    if context is None:
+        return None
+    html = templates().get_template(f"sections/{name}.html").render(context)
+    return {"name": name, "title": module.TITLE, "html": Markup(html)}
+
+
+@cache
+def templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("basketry.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= wording.FILTERS
+    return environment
+
+
+def _text(package: str, path: str) -> str:
+    return files(package).joinpath(path).read_text(encoding="utf-8")

@@ -1,0 +1,37 @@
+"use strict";
+
+const charts = [...document.querySelectorAll(".chart")];
+for (const chart of charts) {
+  const { data, layout } = JSON.parse(chart.nextElementSibling.textContent);
+  Plotly.newPlot(chart, data, layout, { displayModeBar: false, responsive: true });
+}
+
+// A page is printed before Plotly hears of its new width, so the charts are given that of the paper.
+const PAPER_WIDTH = 660;
+addEventListener("beforeprint", () => charts.forEach((chart) => Plotly.relayout(chart, { width: PAPER_WIDTH })));
+addEventListener("afterprint", () => charts.forEach((chart) => Plotly.relayout(chart, { width: null })));
+
+const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+
+for (const input of document.querySelectorAll("[data-filter]")) {
+  const cards = [...document.querySelectorAll(input.dataset.filter)];
+  const names = (card) => [...card.querySelectorAll("h3, li")].map((element) => element.textContent).join(" ");
+  const texts = cards.map((card) => fold(names(card)));
+  const filter = () => {
+    const words = fold(input.value).split(/\s+/).filter(Boolean);
+    cards.forEach((card, place) => (card.hidden = !words.every((word) => texts[place].includes(word))));
+    const found = cards.filter((card) => !card.hidden).length;
+    input.nextElementSibling.textContent = words.length ? `${found || "None"} of ${cards.length}` : "";
+  };
+  input.addEventListener("input", filter);
+  input.parentElement.hidden = false;
+
+  // A link to a card must find it, even if the filter has hidden it.
+  addEventListener("click", (event) => {
+    const link = event.target.closest("a[href^='#']");
+    if (link && document.getElementById(link.hash.slice(1))?.hidden) {
+      input.value = "";
+      filter();
+    }
+  });
+}

@@ -1,0 +1,70 @@
+"""Numbers and periods, as a reader who is no statistician would have them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def counted(value: float, noun: str) -> str:
+    return f"{number(value)} {noun}{'' if value == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return f"{share:.0%}" if share == 0 or share >= 0.9995 else f"{share:.1%}"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:,.0f}×" if ratio >= 9.95 else f"{ratio:.1f}×"
+
+
+def change(ratio: float) -> str:
+    return times(ratio) if ratio >= 2 else f"{ratio - 1:+.0%}".replace("-", "−")
+
+
+def calm(text: str) -> str:
+    """Many tills write everything in capitals, which is hard to read in a list. Codes such as 85123A are kept."""
+    if not text.isupper():
+        return text
+    words = [word if any(map(str.isdigit, word)) else word.lower() for word in text.split(" ")]
+    return text[0] + " ".join(words)[1:]
+
+
+def day(value: date) -> str:
+    return f"{value.day} {value:%b %Y}"
+
+
+@dataclass(frozen=True)
+class Periods:
+    """How to speak of the periods of a timeline."""
+
+    unit: str
+    """day, week, month or trip."""
+
+    @classmethod
+    def of(cls, periods: Sequence[Any]) -> Periods:
+        if not all(isinstance(period, date) for period in periods):
+            return cls("trip")
+        if len(periods) > 1 and all(period.day == 1 for period in periods):
+            return cls("month")
+        return cls("week" if len(periods) > 1 and len({period.weekday() for period in periods}) == 1 else "day")
+
+    def label(self, period: Any) -> str:
+        if self.unit == "trip":
+            return f"trip {period}"
+        return f"{period:%b %Y}" if self.unit == "month" else day(period)
+
+    def during(self, period: Any) -> str:
+        """Such as "in the week of 4 Dec 2017"."""
+        return {"week": "in the week of ", "month": "in "}.get(self.unit, "on ") + self.label(period)
+
+
+FILTERS = {function.__name__: function for function in (number, counted, percent, times, change, calm, day)}

@@ -1,0 +1,103 @@
+from collections import Counter
+from dataclasses import dataclass, fields
+
+import pytest
+from polars.testing import assert_frame_equal
+
+import basketry as bk
+from basketry.shop.parts import PARTS, Part, plan
+from basketry.shop.shop import READ_OPTIONS
+from basketry.storage.saved import SavedShop
+
+
+def test_a_loaded_shop_answers_as_the_fitted_one(small_shop, small_folder):
+    loaded = bk.load(str(small_folder))
+    assert loaded.parts == small_shop.parts == ["motivations"]
+    assert_frame_equal(loaded.data.to_frame(), small_shop.data.to_frame())
+    assert_frame_equal(loaded.motivations.summary(), small_shop.motivations.summary())
+    assert_frame_equal(loaded.motivations.timeline(), small_shop.motivations.timeline())
+
+
+def test_fit_takes_a_dataset_or_a_frame_with_reading_options(small_shop, small_sales):
+    expected = small_shop.motivations.summary()
+    assert_frame_equal(bk.fit(small_shop.data, n_motivations=4).motivations.summary(), expected)
+    shop = bk.fit(small_sales.rename({"customer": "x"}), ["motivations"], columns={"customer": "x"}, n_motivations=4)
+    assert_frame_equal(shop.motivations.summary(), expected)
+
+
+@pytest.mark.parametrize(
+    "settings, cause",
+    [
+        ({"motivations": 3}, "use n_motivations"),
+        ({"only": ["magic"]}, "no part 'magic'"),
+        ({"only": []}, "No part is named"),
+        ({"seed": -1}, "seed"),
+        ({"columns": {"customer": "x"}}, "already read"),
+    ],
+)
+def test_fit_refuses_what_it_would_ignore(small_shop, settings, cause):
+    with pytest.raises(bk.BasketryError, match=cause):
+        bk.fit(small_shop.data, **settings)
+
+
+def test_a_question_reads_only_the_part_that_it_needs(small_folder, monkeypatch):
+    asked, read = [], SavedShop.read
+    monkeypatch.setattr(SavedShop, "read", lambda saved, name: asked.append(name) or read(saved, name))
+    shop = bk.load(small_folder)
+    assert len(shop.motivations.summary()) == len(shop.motivations.names) == 4
+    assert asked == ["motivations"]
+
+
+def test_a_shop_can_be_saved_over_the_folder_that_it_came_from(small_shop, tmp_path):
+    small_shop.save(tmp_path)
+    report = (tmp_path / "report.html").read_bytes()
+    whole = bk.load(tmp_path, lazy=False)
+    bk.load(tmp_path).save(tmp_path)
+    assert (tmp_path / "report.html").read_bytes() == report
+    assert whole.data.n_baskets == bk.load(tmp_path).data.n_baskets == 1_200
+
+
+def test_a_loaded_shop_survives_a_change_of_folder(small_folder, monkeypatch, tmp_path):
+    monkeypatch.chdir(small_folder.parent)
+    shop = bk.load(small_folder.name)
+    monkeypatch.chdir(tmp_path)
+    assert shop.data.n_customers == 80
+
+
+@dataclass
+class EchoSettings:
+    repeats: int = 1
+
+
+class Echo:
+    """A part that repeats the names of the motivations."""
+
+    def __init__(self, repeats=1, **run):
+        self.repeats = repeats
+
+    def fit(self, data, motivations):
+        self.names = motivations.names * self.repeats
+
+    def to_bundle(self):
+        return {"names": self.names}
+
+    @classmethod
+    def from_bundle(cls, bundle):
+        return bundle["names"]
+
+
+def test_one_registration_adds_a_part(small_shop, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setitem(PARTS, "echo", Part(f"{__name__}:Echo", EchoSettings, needs=("motivations",)))
+        assert (plan("Echo"), plan(["motivations"])) == (["motivations", "echo"], ["motivations"])
+        bk.fit(small_shop.data, "echo", repeats=2, n_motivations=4).save(tmp_path)
+        assert bk.load(tmp_path).part("echo") == small_shop.motivations.names * 2
+        with pytest.raises(bk.BasketryError, match="has no echo part"):
+            small_shop.part("echo")
+    with pytest.raises(bk.BasketryError, match="'echo' from a newer release"):
+        bk.load(tmp_path)
+
+
+def test_no_two_settings_share_a_name():
+    names = Counter([*READ_OPTIONS, *(field.name for part in PARTS.values() for field in fields(part.settings))])
+    assert max(names.values()) == 1
