@@ -1,70 +1,192 @@
-"""From a sales table to a dataset."""
+"""From one long table of sales, and any side tables, to a dataset."""
 
-from pathlib import Path
+from dataclasses import fields
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from basketry.data.audit import Audit
 from basketry.data.build import build_dataset
 from basketry.data.clock import Clock
 from basketry.data.dataset import Dataset
-from basketry.data.ids import IdMap
+from basketry.data.ids import UNKNOWN, IdMap
 from basketry.errors import BasketryError
+from basketry.readers.baskets import basket_table, form_baskets
+from basketry.readers.column import Column, commonest, load
+from basketry.readers.lines import parse_lines
+from basketry.readers.measures import spare_amount
+from basketry.readers.merchandise import mark_merchandise
+from basketry.readers.numbers import typed
+from basketry.readers.returns import net_returns
+from basketry.readers.roles import DESCRIPTIONS, Roles, find_column, no_such_column, sales_roles
+from basketry.readers.sales import Sales
 from basketry.readers.settings import ReadSettings
+from basketry.readers.sides import Side, describe, is_customers_name, merge, open_side, read_side
+from basketry.readers.table import Table
+from basketry.readers.tables import open_table
 
-NAMES = {
-    "customer": "customer customerid customer_id household_id user_id",
-    "basket": "basket invoiceno basket_id",
-    "product": "product stockcode product_id",
-    "time": "time invoicedate date transaction_timestamp",
-    "quantity": "quantity",
-    "amount": "amount sales_value",
-    "price": "price unitprice",
-    "name": "name description",
-    "category": "category product_category",
-    "department": "department",
-    "brand": "brand",
-}
-
-
-def _open(source: Any, settings: ReadSettings) -> pl.DataFrame:
-    if isinstance(source, str | Path):
-        if not Path(source).is_file():
-            raise BasketryError(f"There is no file {source}: check the path.")
-        source = (pl.read_parquet if str(source).endswith("parquet") else pl.read_csv)(source)
-    frame = pl.DataFrame(source)
-    names = {c: role for role, known in NAMES.items() for c in frame.columns if c.lower() in known.split()}
-    frame = frame.rename(names | {c: r for r, c in settings.columns.items() if c in frame.columns})
-    ids = [c for c in ("customer", "basket", "product") if c in frame.columns]
-    return frame.with_columns(pl.col(ids).cast(pl.String).str.strip_suffix(".0"))
+RESERVED = ("basket", "customer", "time", "product", "quantity", "amount", "_row", "_shard")
 
 
 def read(source: Any, *, products: Any = None, customers: Any = None, **options: Any) -> Dataset:
-    """Read one long table of sales; `options` are the fields of `ReadSettings`."""
+    """Read a sales export that has a row for each product in each basket.
+
+    Parameters
+    ----------
+    source
+        The path of delimited text (gzipped or not) or of a Parquet file, or a polars or pandas frame.
+    products, customers
+        Tables of the same kinds, with a row for each product or customer.
+    **options
+        The fields of `ReadSettings`, such as `columns={"customer": "Member"}`, `trip_columns` and `date_format`.
+
+    Returns
+    -------
+    Dataset
+        Its `audit` says which column played which role, and what was left out and why.
+    """
+    known = [field.name for field in fields(ReadSettings)]
+    if unknown := sorted(options.keys() - known):
+        raise BasketryError(f"read has no option {unknown[0]!r}: choose from products, customers, {', '.join(known)}.")
     settings = ReadSettings(**options)
-    rows = _open(source, settings)
-    total = len(rows)
-    if "quantity" not in rows.columns:
-        rows = rows.with_columns(quantity=1.0)
-    if "price" in rows.columns:
-        rows = rows.with_columns(amount=pl.col("price") * pl.col("quantity"))
-    time = pl.col("time").str.to_datetime() if rows["time"].dtype == pl.String else pl.col("time").cast(pl.Datetime)
-    rows = rows.filter(pl.col("quantity") > 0).with_columns(time.dt.epoch("s"))
-    if "basket" not in rows.columns:
-        rows = rows.with_columns(basket=pl.format("{}/{}", "customer", pl.col("time") // 86_400))
-    names = [pl.col("name").drop_nulls().mode().min()] if "name" in rows.columns else []
-    catalogue = rows.group_by("product").agg(names).sort("product")
-    people = IdMap.of(rows["customer"]).ids.to_frame("customer")
-    if products is not None:
-        catalogue = catalogue.join(_open(products, settings), on="product", how="left").sort("product")
-    if customers is not None:
-        people = people.join(_open(customers, settings), on="customer", how="left").sort("customer")
-    baskets = rows.group_by("basket").agg(pl.col("customer", "time", *settings.trip_columns).min())
-    baskets = baskets.with_columns(customer=IdMap(people["customer"]).codes(baskets["customer"]))
-    lines = rows.with_columns(
-        basket=IdMap(baskets["basket"]).codes(rows["basket"]),
-        product=IdMap(catalogue["product"]).codes(rows["product"]),
+    table = open_table(source, settings.encoding)
+    roles = sales_roles(table, settings.columns)
+    spare_amount(table, roles, settings.columns)
+    sides = _open_sides(table, roles, {"product": products, "customer": customers}, settings)
+    trips = _trip_columns(table, settings)
+
+    columns = load(table, [name for names in roles.values() for name in names] + trips)
+    if not len(next(iter(columns.values())).codes):
+        raise BasketryError(f"{table.name} has a header but no rows: export the sales again.")
+    sales = parse_lines(columns, roles, settings)
+    # Each step lets go of the arrays that the later ones do not need: the peak is what a large file must fit in.
+    columns = {name: columns[name] for name in trips + [roles[role][0] for role in DESCRIPTIONS if role in roles]}
+    form_baskets(sales)
+    net_returns(sales)
+    if not sales.live.any():
+        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in sales.dropped.items())
+        raise BasketryError(f"No row of {table.name} is a purchase ({reasons}): check the file and its --column flags.")
+    if "name" in roles and "name" not in settings.columns:
+        if is_customers_name(columns[roles["name"][0]], sales.product, sales.customer, sales.live):
+            sales.notes.append(f"Column {roles.pop('name')[0]} names customers, not products, so it is not used.")
+
+    parts = _assemble(sales, columns, roles, sides, trips, settings)
+    audit = _audit(table, roles, sides, sales, parts[0], parts[3])
+    clock = sales.clock
+    del sales, columns
+    return build_dataset(*parts, clock, audit)
+
+
+def _open_sides(table: Table, roles: Roles, sources: dict[str, Any], settings: ReadSettings) -> dict[str, Side]:
+    sides = {}
+    for role, source in sources.items():
+        if source is not None:
+            if role not in roles:
+                raise BasketryError(
+                    f"{table.name} has no {role} column to match the {role} table with: "
+                    f"add --column {role}=NAME, with one of {table.listing()}."
+                )
+            sides[role] = open_side(source, role, roles[role], settings)
+    listed = sides["product"].roles if "product" in sides else {}
+    for role in DESCRIPTIONS:
+        if settings.columns.get(role) and role not in roles and role not in listed:
+            where = sides["product"].table if listed else table
+            raise no_such_column(where, settings.columns[role], f"--column {role}")
+    return sides
+
+
+def _trip_columns(table: Table, settings: ReadSettings) -> list[str]:
+    trips = []
+    for name in settings.trip_columns:
+        if (found := find_column(table, str(name))) is None:
+            raise no_such_column(table, name, "a trip column")
+        if found in RESERVED:
+            raise BasketryError(f"A trip column cannot be called {found!r}: rename it, or leave it out.")
+        trips.append(found)
+    return list(dict.fromkeys(trips))
+
+
+def _assemble(
+    sales: Sales,
+    columns: dict[str, Column],
+    roles: Roles,
+    sides: dict[str, Side],
+    trips: list[str],
+    settings: ReadSettings,
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """The products, customers, baskets and lines of the live rows, with ids coded in sorted order."""
+    live = slice(None) if sales.live.all() else sales.live
+    product, basket = sales.product[live], sales.basket[live]
+
+    def per(group: np.ndarray, size: int, name: str, values: pl.Series) -> pl.Series:
+        return commonest(group, size, values, columns[name].codes[live])
+
+    def listing(role: str, table: pl.DataFrame, codes: np.ndarray) -> tuple[pl.DataFrame, np.ndarray]:
+        """The ids in use and those of the side table, and the new code of each old one, `UNKNOWN` included."""
+        used = np.zeros(len(table) + 1, dtype=bool)
+        used[codes] = True
+        result = table.filter(used[:-1])
+        if role in sides:
+            result = merge(result, read_side(sides[role], settings, sales.notes), sides[role], sales.notes)
+        result = result.sort(role)
+        return result, np.append(IdMap(result[role]).codes(table[role]), np.int32(UNKNOWN))
+
+    described = {"product": sales.product_ids}
+    for role in DESCRIPTIONS:
+        if role in roles:
+            column = columns[roles[role][0]].used_by(sales.live)
+            described[role] = per(product, len(sales.product_ids), column.name, describe(role, column))
+    products, product_code = listing("product", pl.DataFrame(described), product)
+
+    baskets = basket_table(basket, sales.customer[live], sales.time[live], sales.basket_ids, sales.clock)
+    owner = baskets["customer"].to_numpy()
+    customers, customer_code = listing("customer", sales.customer_ids.to_frame("customer"), owner)
+    baskets = baskets.with_columns(
+        pl.Series("customer", customer_code[owner]),
+        *(
+            per(basket, len(baskets), name, _trip_values(columns[name].used_by(sales.live), settings)).rename(name)
+            for name in trips
+        ),
     )
-    audit = Audit(getattr(source, "name", "a table"), len(rows), {"not a purchase": total - len(rows)})
-    return build_dataset(catalogue, people, baskets, lines, Clock.CALENDAR, audit)
+    lines = {"basket": basket, "product": product_code[product], "quantity": sales.quantity[live]}
+    if sales.amount is not None:
+        lines["amount"] = sales.amount[live]
+    return mark_merchandise(products, settings), customers, baskets, pl.DataFrame(lines)
+
+
+def _trip_values(column: Column, settings: ReadSettings) -> pl.Series:
+    values = typed(column, settings.decimal)
+    return values if values.dtype.is_numeric() else values.cast(pl.String)
+
+
+def _audit(
+    table: Table, roles: Roles, sides: dict[str, Side], sales: Sales, products: pl.DataFrame, lines: pl.DataFrame
+) -> Audit:
+    notes = table.notes + sales.notes
+    anonymous = int(np.count_nonzero(sales.live & (sales.customer == UNKNOWN)))
+    if "customer" not in roles:
+        notes.append("No column is known as the customer (--column customer=NAME), so every basket is anonymous.")
+    elif anonymous:
+        notes.append(f"Lines without a customer are kept in anonymous baskets: {anonymous:,}.")
+    if "basket" not in roles:
+        unit = {Clock.NONE: "all that a customer bought", Clock.ORDER: "what a customer bought at one time"}
+        basket = unit.get(sales.clock, "a customer's day") if "customer" in roles else "one moment's lines"
+        notes.append(f"No column is known as the basket (--column basket=NAME), so a basket is {basket}.")
+    elif len(lines) == len(sales.basket_ids) > 20 and "customer" in roles:
+        notes.append("Every basket has one line: if the ids number lines, --column basket= takes a customer's day.")
+    if sales.clock is Clock.NONE:
+        notes.append("No column is known as the time (--column time=NAME), so the order of baskets is unknown.")
+    elif not sales.clock.has_dates:
+        use = "the days between baskets" if sales.clock.has_gaps else "the order of baskets"
+        notes.append(f"Column {roles['time'][0]} holds numbers, not dates, so it only gives {use}.")
+    if len(other := products.filter(~pl.col("merchandise"))):
+        label = pl.coalesce("name", "product") if "name" in other.columns else pl.col("product")
+        names = other.select(label.unique(maintain_order=True)).to_series()
+        shown = ", ".join(name[:40] for name in names[:8]) + (", …" if len(names) > 8 else "")
+        notes.append(f"Products that are not merchandise (--merchandise ID overrules): {len(other):,} ({shown}).")
+
+    played = {role: "+".join(names) for role, names in roles.items()}
+    if "product" in sides:
+        played |= {role: names[0] for role, names in sides["product"].roles.items() if role != "product"}
+    return Audit(table.name, len(lines), sales.dropped, played, notes)

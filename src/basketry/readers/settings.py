@@ -21,6 +21,8 @@ ROLES = (
     "category",
     "department",
     "in_stock",
+    "status",
+    "store",
 )
 
 
@@ -64,6 +66,12 @@ class ReadSettings:
                 raise BasketryError(f"There is no role {role!r}: choose from {', '.join(ROLES)}.")
         if self.decimal not in (None, ".", ","):
             raise BasketryError(f"The decimal mark is {self.decimal!r}: give '.' or ','.")
+        if self.date_format is not None and "%" not in str(self.date_format):
+            raise BasketryError(f"The date format is {self.date_format!r}: write it like %d/%m/%Y or %m/%d/%y.")
+        try:
+            "".encode("utf-8" if self.encoding is None else self.encoding)
+        except (LookupError, TypeError):
+            raise BasketryError(f"There is no encoding {self.encoding!r}: give one such as cp1250.") from None
         for name in ("trip_columns", "merchandise", "not_merchandise"):
             value = getattr(self, name)
             setattr(self, name, (value,) if isinstance(value, str | int) else tuple(() if value is None else value))

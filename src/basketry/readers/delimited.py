@@ -1,0 +1,206 @@
+"""Delimited text. Polars parses the blocks that are plainly regular; the `csv` module takes over at the first other."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from basketry.errors import BasketryError
+from basketry.readers.names import is_known
+from basketry.readers.table import MAX_CELL, Table, tidy_header
+from basketry.readers.textfile import MAX_LINE, TextFile
+
+SEPARATORS = ",;\t|"
+HEAD_LINES = 200
+QUOTE, NEWLINE = ord('"'), ord("\n")
+FOOTER = re.compile(r"\W*(grand |sub)?(totals?|sum|summe)\b", re.IGNORECASE)
+
+
+def open_delimited(path: Path, encoding: str | None = None) -> Table:
+    """Find the separator and the header, below any title. Every cell is read as text."""
+    file = TextFile(path, encoding)
+    head = list(islice(file.lines(), HEAD_LINES))
+    if any("\0" in line for line in head[:3]):
+        raise BasketryError(f"{path.name} is neither text nor Parquet: save it as CSV or Parquet.")
+    separator, skip, cells = _find_header(head, path.name)
+    text = _Delimited(file, separator, skip, tidy_header(cells, path.name), named=encoding is not None, notes=[])
+    return Table(path.name, text.header, text.batches, text.locate, separator == ";", text.notes)
+
+
+def _find_header(head: list[str], name: str) -> tuple[str, int, list[str]]:
+    """The separator, the number of lines up to the end of the header, and its cells."""
+    choices = []
+    for separator in SEPARATORS:
+        rows = _head_rows(head, separator)
+        widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
+        width = max(widths, key=lambda width: (widths[width], width), default=1)
+        for end, cells in rows:
+            filled = [cell for cell in cells if cell.strip()]
+            has_numbers = any(re.fullmatch(r"[-\d\s.,:/]+", cell) for cell in filled)
+            known = 0 if has_numbers else sum(map(is_known, filled[:100]))
+            full = len(cells) >= width - 1 and len(filled) > max(min(width, 20) / 2, width > 1)
+            # A title may be padded to the table's width, so familiar names count for more than shape.
+            rank = (known if known > 1 else 0, full, widths[width], width, -end)
+            choices.append((rank, separator, end, cells))
+    if not choices:
+        raise BasketryError(f"{name} has no header in its first {HEAD_LINES} lines: give a table with column names.")
+    return max(choices, key=lambda choice: choice[0])[1:]
+
+
+def _head_rows(head: list[str], separator: str) -> list[tuple[int, list[str]]]:
+    reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
+    rows = []
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                rows.append((reader.line_num, cells))
+    except csv.Error:
+        pass  # The rows so far decide; reading the file will name the broken one.
+    return rows
+
+
+@dataclass(frozen=True)
+class _Delimited:
+    file: TextFile
+    separator: str
+    skip: int
+    header: list[str]
+    named: bool
+    notes: list[str]
+
+    def batches(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        yield pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+        done = 0
+        frames = (self._parse(block) for block in self._blocks())
+        with ThreadPoolExecutor(1) as ahead:
+            coming = ahead.submit(next, frames, False)
+            while isinstance(frame := coming.result(), pl.DataFrame):
+                coming = ahead.submit(next, frames, False)
+                done += len(frame)
+                yield frame.select(frame[name] for name in names)
+        if frame is None:
+            places = [self.header.index(name) for name in names]
+            rows = islice(self._rows(), done, None)
+            while batch := [cells for _, cells in islice(rows, 2_000_000 // (len(self.header) + 30))]:
+                yield pl.DataFrame({name: [row[at] for row in batch] for name, at in zip(names, places, strict=True)})
+        if self.file.encoding == "cp1252" and not self.named:
+            self.notes.append(f"{self.file.path.name} was read as Western European text: --encoding names another.")
+
+    def locate(self, row: int) -> str:
+        return f"line {next(islice(self._rows(), row, None))[0]:,}"
+
+    def _blocks(self) -> Iterator[bytes]:
+        """The text below the header, cut only outside quotes."""
+        skip, rest = self.skip, b""
+        for block in self.file.blocks():
+            if skip:
+                lines = block.splitlines(keepends=True)
+                block, skip = b"".join(lines[skip:]), max(skip - len(lines), 0)
+            block, rest = rest + block, b""
+            if b'"' in block and len(block) < 4 * MAX_LINE and _count(block, QUOTE) % 2:
+                block, rest = _cut_outside_quotes(block)
+            if block:
+                yield block
+        if rest:
+            yield rest
+
+    def _parse(self, block: bytes) -> pl.DataFrame | None:
+        """The block's rows, or None unless every one of them is well formed."""
+        data = np.frombuffer(block, dtype=np.uint8)
+        quotes = np.flatnonzero(data == QUOTE) if b'"' in block else np.empty(0, dtype=np.int64)
+        edge = np.zeros(256, dtype=bool)
+        edge[list(f'{self.separator}"\r\n'.encode())] = True
+        if block[-1] != NEWLINE or len(quotes) % 2 or (b"\r" in block and _has_lone_return(data, quotes)):
+            return None
+        if not (edge[data[quotes[::2] - 1]].all() and edge[data[quotes[1::2] + 1]].all()):
+            return None
+        try:
+            # A made-up header keeps polars from judging the width by the first row, which may be empty.
+            top = self.separator.join(f"c{number}" for number in range(len(self.header))).encode() + b"\n"
+            frame = pl.read_csv(io.BytesIO(top + block), separator=self.separator, infer_schema=False)
+        except pl.exceptions.PolarsError:
+            return None
+        frame.columns = self.header
+        # Polars refuses a long row, but fills a short one with nulls.
+        if frame[:, -1].has_nulls() and not self._is_rectangular(data, quotes, len(frame)):
+            return None
+        return frame
+
+    def _is_rectangular(self, data: np.ndarray, quotes: np.ndarray, n_rows: int) -> bool:
+        ends = _unquoted(data, NEWLINE, quotes)
+        cells = np.diff(np.searchsorted(_unquoted(data, ord(self.separator), quotes), ends), prepend=0) + 1
+        length = np.diff(ends, prepend=-1) - 1
+        blank = (length == 0) | ((length == 1) & (data[ends - 1] == ord("\r")))
+        return len(ends) == n_rows and bool(((cells == len(self.header)) | blank).all())
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Every row with its line. A footer comes as an empty row; any other row of the wrong width is refused."""
+        width, footer = len(self.header), None
+        for line, cells in self._records():
+            if len(cells) != width:
+                filled = [cell for cell in cells if cell.strip()]
+                if len(cells) > width and not "".join(cells[width:]).strip():
+                    cells = cells[:width]
+                elif filled:
+                    problem = self._broken(line, f"has {len(cells):,} cells where the header has {width:,}")
+                    is_remark = len(filled) == 1 and re.search(r"[^\W\d] | [^\W\d]|^#", filled[0].strip())
+                    if len(cells) > width or not (is_remark or FOOTER.match(filled[0])):
+                        raise problem
+                    footer, cells = footer or problem, []
+            if footer and "".join(cells).strip():
+                raise footer
+            yield line, cells if len(cells) == width else [""] * width
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        taken: list[str] = []
+
+        def lines() -> Iterator[str]:
+            for line in islice(self.file.lines(), self.skip, None):
+                taken.append(line)
+                yield line
+            taken.append("")  # Only a quote that is still open makes the reader ask for this.
+
+        line = self.skip + 1
+        try:
+            for cells in csv.reader(lines(), delimiter=self.separator, skipinitialspace=True):
+                # Stray quotes are forgiven within a line, but they must not swallow the rows below.
+                if len(taken) > 1:
+                    tight = [re.sub(r'(?<=") +', "", one) for one in taken]
+                    list(csv.reader(tight, delimiter=self.separator, skipinitialspace=True, strict=True))
+                yield line, cells
+                line += len(taken)
+                taken.clear()
+        except csv.Error:
+            raise self._broken(line, f"has an unclosed quote or a cell of over {MAX_CELL:,} characters") from None
+
+    def _broken(self, line: int, fault: str) -> BasketryError:
+        return BasketryError(f"Line {line:,} of {self.file.path.name} {fault}: mend or remove that line.")
+
+
+def _count(block: bytes, byte: int) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, dtype=np.uint8) == byte))
+
+
+def _unquoted(data: np.ndarray, byte: int, quotes: np.ndarray) -> np.ndarray:
+    """Where a byte stands outside quotes."""
+    places = np.flatnonzero(data == byte)
+    return places[np.searchsorted(quotes, places) % 2 == 0] if len(quotes) else places
+
+
+def _has_lone_return(data: np.ndarray, quotes: np.ndarray) -> bool:
+    return bool((data[_unquoted(data, ord("\r"), quotes) + 1] != NEWLINE).any())
+
+
+def _cut_outside_quotes(block: bytes) -> tuple[bytes, bytes]:
+    data = np.frombuffer(block, dtype=np.uint8)
+    ends = _unquoted(data, NEWLINE, np.flatnonzero(data == QUOTE))
+    end = int(ends[-1]) + 1 if len(ends) else 0
+    return block[:end], block[end:]

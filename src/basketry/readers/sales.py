@@ -1,0 +1,44 @@
+"""Sales lines as coded arrays, on their way from a table to a dataset."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from basketry.data.clock import Clock
+
+
+@dataclass(eq=False)
+class Ledger:
+    """Which rows still count, and why the others do not."""
+
+    live: np.ndarray
+    dropped: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def drop(self, reason: str, rows: np.ndarray) -> None:
+        """Leave out the marked rows. A row is counted under the first reason that is found for it."""
+        if count := int(np.count_nonzero(hit := rows & self.live)):
+            self.dropped[reason] = self.dropped.get(reason, 0) + count
+            self.live ^= hit
+
+
+@dataclass(eq=False, kw_only=True)
+class Sales(Ledger):
+    """One entry in each array for each row of the input. Codes are int32 positions among the ids, or `UNKNOWN`."""
+
+    product: np.ndarray
+    product_ids: pl.Series
+    customer: np.ndarray
+    customer_ids: pl.Series
+    basket: np.ndarray
+    basket_ids: pl.Series
+    store: np.ndarray | None
+    store_ids: pl.Series
+    clock: Clock
+    time: np.ndarray
+    """int64, or `times.NO_TIME`."""
+    quantity: np.ndarray
+    """float64, below zero for a return."""
+    amount: np.ndarray | None
+    """float64, or NaN."""

@@ -1,0 +1,57 @@
+"""A table as every kind of input offers it: a header, and rows in batches."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from basketry.errors import BasketryError
+
+MAX_ROWS = 200_000_000
+MAX_COLUMNS = 2_000
+MAX_CELL = 100_000
+
+
+def _row_number(row: int) -> str:
+    return f"row {row + 1:,}"
+
+
+@dataclass(frozen=True)
+class Table:
+    """An opened input. A new file format needs only to make one of these."""
+
+    name: str
+    """What messages call it: no folder, and no password."""
+    header: list[str]
+    """Distinct column names: see `tidy_header`."""
+    batches: Callable[[Sequence[str]], Iterable[pl.DataFrame]]
+    """The named columns of all rows, in at least one batch."""
+    locate: Callable[[int], str] = _row_number
+    """Where the user finds a row, counted from zero."""
+    semicolons: bool = False
+    """Whether it was saved as in countries where 1.234 may be above a thousand."""
+    notes: list[str] = field(default_factory=list)
+    """What was assumed in opening it; complete once the batches have been read."""
+
+    def listing(self) -> str:
+        """The columns, for a message."""
+        shown = ", ".join(name[:60] for name in self.header[:40])
+        return shown + (f" and {len(self.header) - 40:,} more" if len(self.header) > 40 else "")
+
+
+def tidy_header(cells: Sequence[object], source: str) -> list[str]:
+    """Column names without stray spaces, none of them empty and no two alike."""
+    if len(cells) > MAX_COLUMNS:
+        raise BasketryError(f"{source} has {len(cells):,} columns: keep at most {MAX_COLUMNS:,}.")
+    header: dict[str, None] = {}
+    for number, cell in enumerate(cells, 1):
+        name = " ".join(str(cell).replace("\ufeff", "").split()) or f"column {number}"
+        while name in header:
+            name += "'"
+        header[name] = None
+    return list(header)
+
+
+def check_rows(n_rows: int, source: str) -> None:
+    if n_rows > MAX_ROWS:
+        raise BasketryError(f"{source} has more than {MAX_ROWS:,} rows: export a shorter period.")
