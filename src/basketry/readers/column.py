@@ -119,7 +119,7 @@ class _Coder:
         self.runs: list[np.ndarray | None] = []
 
     def add(self, part: pl.Series) -> None:
-        if part.dtype in (pl.Categorical, pl.Enum, pl.Null, pl.Binary):
+        if isinstance(part.dtype, pl.Categorical | pl.Enum | pl.Null | pl.Binary):
             part = part.cast(pl.String)
         if part.dtype == pl.String:
             part = part.fill_null("")
@@ -134,8 +134,8 @@ class _Coder:
         self.runs.append(runs)
 
     def finish(self) -> tuple[pl.Series, np.ndarray]:
-        if self.parts[0].dtype == pl.Categorical:
-            values = self.categories.to_series().cast(pl.String)
+        if isinstance(self.parts[0].dtype, pl.Categorical):
+            values = self.categories.to_series()
             parts = [part.to_physical() for part in self.parts]
         else:
             values = pl.concat(self.parts).unique()
