@@ -31,7 +31,7 @@ def test_each_motivation_has_its_name_share_products_categories_and_course(visit
         assert card.locator("h3").inner_text() == row["name"]
         assert card.locator(".share b").inner_text() == f"{row['share']:.1%}"
         products = model.typical_products(6).filter(motivation=row["motivation"])["name"].to_list()
-        assert card.locator(".products li > :first-child").all_text_contents()[:6] == products
+        assert card.locator(".products .name").all_text_contents()[:6] == products
         assert card.locator(".chips li").first.inner_text().startswith(row["name"])
         assert card.locator("polyline").is_visible()
     assert sorted(page.locator(".ytick").all_text_contents()) == ["Baby", "Breakfast", "Christmas", "Pets"]

@@ -24,13 +24,19 @@ LONGEST_PHRASE = 3
 WORDS_READ = 12
 WORD = r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*(?:['’&-][\p{L}\p{M}\p{N}]+)*|[,;:()/+&|]"
 
+CLIPPED = re.compile(r"\b[b-df-hj-np-tv-xz]{4,}\b", re.IGNORECASE)
+
 # How far a term of each kind is trusted to say why someone shops.
-CATEGORY_WEIGHT = 3.0
+CATEGORY_WEIGHT = 5.0
 PHRASE_WEIGHT = 1.3
 """For each word beyond the first."""
 ONE_PRODUCT_WEIGHT = 0.5
 ADJECTIVE_WEIGHT = 0.25
-WORTH_ADDING = 0.2
+UNFINISHED_WEIGHT = 0.5
+"""For a phrase whose last word, like "jumbo", hardly ever ends a name."""
+MOSTLY = 0.45
+"""A phrase gives way to a longer one that describes this fraction of its purchases."""
+WORTH_ADDING = 0.15
 """A further term joins the name if it scores this fraction of the first."""
 
 FILLERS = (
@@ -89,7 +95,8 @@ def _choose(candidates: Iterator[tuple[str, float]], taken: set[frozenset[str]])
         enough = score < WORTH_ADDING * first * len(chosen)
         if len(chosen) == MAX_TERMS or (enough and not needed):
             break
-        if not chosen or len(_join([*chosen, text])) <= MAX_LENGTH + 16 * needed:
+        repeats = any(_holds(text, other) or _holds(other, text) for other in chosen)
+        if not chosen or (not repeats and len(_join([*chosen, text])) <= MAX_LENGTH + 16 * needed):
             chosen.append(_shorten(text, MAX_LENGTH))
     return chosen
 
@@ -106,17 +113,31 @@ def _best_terms(
     merit = terms.weight[present] * typicality(share, everywhere) / np.maximum(share, 1e-300)
     left = probability.copy()
     while len(present):
-        score = merit * (own @ left)
+        mass = own @ left
+        score = merit * mass
         best = int(np.argmax(score))
         if score[best] <= 1e-9:
             return
-        yield terms.text[present[best]], float(score[best])
+        yield _fullest(terms, present[best], present[mass >= MOSTLY * mass[best]]), float(score[best])
         left[own[[best]].indices] = 0
+
+
+def _fullest(terms: _Terms, term: int, rivals: np.ndarray) -> str:
+    """The most trusted of the rival phrases that hold this one: "lunch bag" for "bag"."""
+    text = terms.text[term]
+    if terms.weight[term] == CATEGORY_WEIGHT:
+        return text
+    fuller = [rival for rival in rivals if _holds(terms.text[rival], text)]
+    return terms.text[max([term, *fuller], key=terms.weight.__getitem__)]
+
+
+def _holds(phrase: str, words: str) -> bool:
+    return f" {words.lower()} " in f" {phrase.lower()} "
 
 
 def _terms(items: pl.DataFrame) -> _Terms:
     rows = items.with_columns(pl.col("product", "name").cast(pl.String), category_labels(items)).with_row_index("row")
-    categories = rows.select("row", text=pl.col("category").str.strip_chars(), weight=CATEGORY_WEIGHT)
+    categories = rows.select("row", text=_spell_out(_heads(rows["category"]), rows["name"]), weight=CATEGORY_WEIGHT)
     named = rows.filter(~pl.col("pooled"), pl.col("name").is_not_null())
     pairs = pl.concat([categories.filter(pl.col("text") != ""), _phrases(named)])
     pairs = pairs.with_columns(term=pl.struct(pl.col("text").str.to_lowercase(), "weight").rank("dense") - 1)
@@ -126,6 +147,28 @@ def _terms(items: pl.DataFrame) -> _Terms:
     weight = terms.select(pl.col("weight") * pl.when(lone).then(ONE_PRODUCT_WEIGHT).otherwise(1.0)).to_series()
     cells = (np.ones(len(pairs)), (pairs["row"].to_numpy(), pairs["term"].to_numpy()))
     return _Terms(terms["text"].to_list(), weight.to_numpy(), csr_array(cells, (len(items), len(terms))))
+
+
+def _heads(categories: pl.Series) -> pl.Series:
+    """A category without its parents ("Food > Tea") or, where few others start alike, its qualifier ("Tea - other")."""
+    full = pl.col("full")
+    head = full.str.replace(r"(?i)(\s-\s|:|-all\b).*", "").str.replace(r"(?i)([aeiou]\p{L}{2,})/.*", "$1")
+    clear = full.n_unique().over(head) <= pl.max_horizontal(1, full.n_unique() // 20)
+    leaves = categories.str.replace(r".*>", "").str.strip_chars().to_frame("full")
+    return leaves.select(pl.when(clear & (head != "")).then(head.str.strip_chars()).otherwise(full)).to_series()
+
+
+def _spell_out(categories: pl.Series, names: pl.Series) -> pl.Series:
+    """Give FRZN its vowels back, where the shop itself writes FROZEN somewhere."""
+    labels = categories.drop_nulls().unique().to_list()
+    if not any(CLIPPED.search(label) for label in labels):
+        return categories
+    words = pl.concat([categories, names]).str.to_lowercase().str.extract_all(r"\p{L}+").explode().drop_nulls()
+    rarest_first = words.rename("word").value_counts().sort("count", "word")["word"]
+    whole = {re.sub("[aeiou]", "", word): word for word in rarest_first if re.match(".[^aeiou]*[aeiou]", word)}
+    return categories.replace(
+        {label: CLIPPED.sub(lambda word: whole.get(word[0].lower(), word[0]), label) for label in labels}
+    )
 
 
 def _phrases(named: pl.DataFrame) -> pl.DataFrame:
@@ -138,10 +181,14 @@ def _phrases(named: pl.DataFrame) -> pl.DataFrame:
         .explode("word")
         .select("row", word=pl.when(usable).then(word), adjective=lower.is_in(ADJECTIVES.split()))
     )
+    ends = word.shift(-1).is_null() | pl.col("adjective").shift(-1) | (pl.col("row") != pl.col("row").shift(-1))
+    finish = (UNFINISHED_WEIGHT + 2 * pl.col("ends").mean().over(lower)).clip(upper_bound=1)
+    words = words.with_columns(ends=ends).with_columns(finish=finish)
     phrases = []
     for extra in range(LONGEST_PHRASE):
         text = pl.concat_str([word.shift(-offset) for offset in range(extra + 1)], separator=" ")
-        weight = pl.when(pl.col("adjective").shift(-extra)).then(ADJECTIVE_WEIGHT).otherwise(PHRASE_WEIGHT**extra)
+        vague = pl.col("adjective") | pl.col("adjective").shift(-extra)
+        weight = pl.when(vague).then(ADJECTIVE_WEIGHT).otherwise(PHRASE_WEIGHT**extra * pl.col("finish").shift(-extra))
         within_name = pl.col("row") == pl.col("row").shift(-extra)
         phrases.append(words.select("row", text=pl.when(within_name).then(text), weight=weight).drop_nulls())
     return pl.concat(phrases)

@@ -23,7 +23,7 @@ BELOW_TO_ABOVE = [
     [1, "#a8400f"],
 ]
 ROW_HEIGHT = 22
-LABEL_LENGTH = 40
+LABEL_LENGTH = 48
 
 
 def plain(text: str) -> str:

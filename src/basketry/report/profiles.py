@@ -46,7 +46,9 @@ def profiles(shop: Shop) -> list[Profile]:
 def _gather(shop: Shop) -> list[Profile]:
     model = shop.motivations
     timeline = model.timeline()
-    products, categories = model.typical_products(PRODUCTS), model.typical_categories(CATEGORIES)
+    # Sizes and flavours often share one name, which is listed once.
+    products = model.typical_products(5 * PRODUCTS).unique(["motivation", "name"], keep="first", maintain_order=True)
+    categories = model.typical_categories(CATEGORIES).filter((pl.col("rank") == 1) | (pl.col("lift") >= 1))
     courses = course(timeline)
     periods = Periods.of(courses["period"].unique().to_list())
     summary = model.summary().join(trends(timeline), on="motivation", how="left", maintain_order="left")
@@ -55,7 +57,7 @@ def _gather(shop: Shop) -> list[Profile]:
             row["motivation"],
             row["name"],
             row["share"],
-            products.filter(motivation=row["motivation"]).to_dicts(),
+            products.filter(motivation=row["motivation"]).head(PRODUCTS).to_dicts(),
             categories.filter(motivation=row["motivation"]).to_dicts(),
             courses.filter(motivation=row["motivation"]),
             periods,

@@ -52,7 +52,7 @@ def _csv(table: pl.DataFrame, path: Path) -> None:
 
 
 def _excel(table: pl.DataFrame, path: Path) -> None:
-    from xlsxwriter import Workbook
+    from xlsxwriter import Workbook  # type: ignore[import-untyped]
 
     if len(table) > EXCEL_ROWS:
         raise BasketryError(f"{len(table):,} rows are more than an Excel sheet holds: write a .csv or .parquet file.")

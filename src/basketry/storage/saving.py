@@ -11,11 +11,11 @@ import shutil
 import zlib
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from importlib.metadata import version
 from pathlib import Path
 
 from filelock import FileLock
 
-from basketry import __version__
 from basketry.errors import BasketryError
 from basketry.storage.bundle import Bundle, write_bundle
 from basketry.storage.files import explaining_failure, replacing, require_writable, sync
@@ -79,7 +79,7 @@ def _commit(folder: Path, bundles: Mapping[str, Bundle], pages: Mapping[str, str
         sync(generation)
         sync(folder)
         # All is written before anything is replaced, and the stack unwinds from the manifest to the pages.
-        texts = {**pages, MANIFEST: Manifest(__version__, generation.name, files).to_json()}
+        texts = {**pages, MANIFEST: Manifest(version("basketry"), generation.name, files).to_json()}
         with ExitStack() as stack:
             for name, text in texts.items():
                 draft = stack.enter_context(replacing(folder / name))

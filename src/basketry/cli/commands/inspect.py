@@ -32,7 +32,7 @@ def _facts(data: Dataset) -> dict[str, Any]:
 
     dates = pl.from_epoch(pl.Series(data.span), "s").dt.to_string("%Y-%m-%d %H:%M:%S")
     first, last = dates if data.clock.has_dates else (None, None)
-    fees = data.products.filter(~pl.col("merchandise") & (data.baskets_per_product > 0))
+    fees = data.products.filter(~pl.col("merchandise"), pl.Series(data.baskets_per_product > 0))
     return {
         "source": data.audit.source,
         "rows": data.audit.rows,

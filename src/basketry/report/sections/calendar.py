@@ -28,6 +28,6 @@ def context(shop: Shop) -> dict[str, Any] | None:
 
 def _notes(one: Profile) -> list[str]:
     return [
-        f"{percent(share)} of purchases {one.periods.during(period)}; usually {percent(usual)}"
+        f"{one.name}: {percent(share)} of purchases {one.periods.during(period)}; usually {percent(usual)}"
         for period, share, usual in one.course.select("period", "share", "usual").iter_rows()
     ]

@@ -1,0 +1,51 @@
+"""The manual's examples run, page by page, in a folder that holds the small shop's `sales.csv`.
+
+Blocks marked `python` and `bash` are run. Blocks marked `sh` install or test the project, and are not.
+"""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from basketry.cli.main import COMMANDS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```(python|bash)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_examples_run(page, basketry, small_csv, tmp_path, monkeypatch):
+    shutil.copy(small_csv, tmp_path / "sales.csv")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for language, code in examples(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+            continue
+        for line in code.replace("\\\n", " ").splitlines():
+            if words := shlex.split(line, comments=True):
+                assert words[0] == "basketry", f"mark a block with other programs as sh: {line}"
+                done = basketry(*words[1:])
+                assert done.status == 0, f"{line}\n{done.err}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_has_the_commands_and_flags_that_exist(basketry):
+    def flags(text):
+        return set(re.findall(r"--[a-z][a-z-]+", text)) - {"--help"}
+
+    reference = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    assert [name for name in COMMANDS if f"| `{name}" not in reference] == []
+    assert flags(reference) == flags("".join(basketry(name, "--help").out for name in COMMANDS))
