@@ -99,3 +99,14 @@ def test_trends_find_a_peak_and_a_rise():
 def test_trends_seldom_take_noise_for_a_pattern(baskets, size):
     table = trends(timeline_of(size * np.random.default_rng(0).poisson(baskets, (200, 52))))
     assert table["peak"].count() + table["change"].count() <= 4
+
+
+def test_a_tills_category_labels_are_tidied():
+    labels = ["FRZN PIZZA", "CANDY - CHECKLANE", "Food > Drinks > Tea", "BAKED BREAD/BUNS/ROLLS", "FROZEN PEAS"]
+    names = name_motivations(items_of(list("abcde"), category=labels), blocks(1, 1, 1, 1, 1))
+    assert names == ["Frozen pizza", "Candy", "Tea", "Baked bread", "Frozen peas"]
+
+
+def test_a_qualifier_stays_where_it_tells_categories_apart():
+    items = items_of(list("ab"), category=["Grocery - Dairy", "Grocery - Bakery"])
+    assert name_motivations(items, blocks(1, 1)) == ["Grocery - dairy", "Grocery - bakery"]

@@ -68,10 +68,11 @@ def test_users_text_stays_text(visit, small_sales, tmp_path):
         pl.col("product").replace("001", HOSTILE[1]),
     )
     sales.write_parquet(tmp_path / "<img src=x>.parquet")
-    page = visit(report_of(tmp_path, tmp_path / "<img src=x>.parquet", n_motivations=4), width=360)
+    page = visit(report_of(tmp_path, tmp_path / "<img src=x>.parquet", n_motivations=4))
     assert page.locator("img, a:not([href^='#'])").count() == 0
     assert page.locator(".products").get_by_text(HOSTILE[0], exact=True).count() >= 1
     assert set(HOSTILE) <= set(page.locator(".ytick").all_text_contents())
+    page.set_viewport_size({"width": 360, "height": 700})
     assert fits_its_width(page)
 
 

@@ -132,7 +132,8 @@ def _fullest(terms: _Terms, term: int, rivals: np.ndarray) -> str:
 
 
 def _holds(phrase: str, words: str) -> bool:
-    return f" {words.lower()} " in f" {phrase.lower()} "
+    """Whether the words stand in the phrase, whatever their case, and with or without a plural s."""
+    return f" {words.lower()} ".replace("s ", " ") in f" {phrase.lower()} ".replace("s ", " ")
 
 
 def _terms(items: pl.DataFrame) -> _Terms:

@@ -10,6 +10,7 @@ from math import log2
 from typing import Any
 
 Figure = dict[str, Any]
+"""`data` and `layout`, and optionally `narrow`: what changes in the layout on a phone."""
 
 INK = "#17242b"
 MUTED = "#5b6970"
@@ -24,6 +25,7 @@ BELOW_TO_ABOVE = [
 ]
 ROW_HEIGHT = 22
 LABEL_LENGTH = 48
+NARROW_LABEL_LENGTH = 22
 
 
 def plain(text: str) -> str:
@@ -66,15 +68,16 @@ def ratio_map(
             "yanchor": "bottom",
             "thickness": 8,
             "lenmode": "pixels",
-            "len": 300,
+            "len": 240,
+            "x": 1,
+            "xanchor": "right",
             "outlinewidth": 0,
             "tickvals": [-1, 0, 1],
             "ticktext": ["half", "usual", "double"],
         },
     }
     axis = {"automargin": True, "fixedrange": True, "showgrid": False, "zeroline": False, "ticks": ""}
-    labels = [plain(row if len(row) <= LABEL_LENGTH else row[: LABEL_LENGTH - 1].rstrip() + "…") for row in rows]
-    return figure(
+    chart = figure(
         [trace],
         ROW_HEIGHT * len(rows) + 100,
         xaxis=axis | {"side": "top"} | ({} if isinstance(periods[0], date) else _trip_ticks(len(periods))),
@@ -82,11 +85,17 @@ def ratio_map(
         | {
             "autorange": "reversed",
             "tickvals": list(range(len(rows))),
-            "ticktext": labels,
+            "ticktext": _labels(rows, LABEL_LENGTH),
             "tickfont": {"color": INK},
             "ticklabelstandoff": 8,
         },
     )
+    narrow = {"ticktext": _labels(rows, NARROW_LABEL_LENGTH), "tickfont": {"size": 10}, "ticklabelstandoff": 3}
+    return chart | {"narrow": {"yaxis": narrow, "xaxis": {"tickfont": {"size": 10}}, "margin": {"l": 0, "r": 0}}}
+
+
+def _labels(rows: Sequence[str], length: int) -> list[str]:
+    return [plain(row if len(row) <= length else row[: length - 1].rstrip() + "…") for row in rows]
 
 
 def _trip_ticks(count: int) -> dict[str, Any]:

@@ -1,15 +1,23 @@
 "use strict";
 
-const charts = [...document.querySelectorAll(".chart")];
-for (const chart of charts) {
-  const { data, layout } = JSON.parse(chart.nextElementSibling.textContent);
-  Plotly.newPlot(chart, data, layout, { displayModeBar: false, responsive: true });
+const PAPER_WIDTH = 660;
+const phone = matchMedia("screen and (max-width: 640px)");
+
+function draw(width) {
+  for (const chart of document.querySelectorAll(".chart")) {
+    const { data, layout, narrow } = JSON.parse(chart.nextElementSibling.textContent);
+    if (phone.matches && !width) {
+      for (const [part, changes] of Object.entries(narrow ?? {})) layout[part] = { ...layout[part], ...changes };
+    }
+    Plotly.react(chart, data, { ...layout, width }, { displayModeBar: false, responsive: true });
+  }
 }
 
+draw();
+phone.addEventListener("change", () => matchMedia("screen").matches && draw());
 // A page is printed before Plotly hears of its new width, so the charts are given that of the paper.
-const PAPER_WIDTH = 660;
-addEventListener("beforeprint", () => charts.forEach((chart) => Plotly.relayout(chart, { width: PAPER_WIDTH })));
-addEventListener("afterprint", () => charts.forEach((chart) => Plotly.relayout(chart, { width: null })));
+addEventListener("beforeprint", () => draw(PAPER_WIDTH));
+addEventListener("afterprint", () => draw());
 
 const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 
