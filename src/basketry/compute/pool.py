@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any, TypeVar
 
@@ -73,3 +73,9 @@ class Pool:
     def sum(self, work: Callable[..., Result], items: Iterable[Item], *shared: object) -> Result:
         """The sum of `map`'s results, added in the items' order."""
         return reduce(add, self.map(work, items, *shared))
+
+    def start(self, work: Callable[..., Result], *arguments: object) -> Callable[[], Result]:
+        """Begin `work(*arguments)` beside the caller's own work; call the result to get its answer."""
+        if self._executor:
+            return self._executor.submit(work, *arguments).result
+        return partial(work, *arguments)

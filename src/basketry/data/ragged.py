@@ -26,3 +26,12 @@ def take(start: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sizes = start[runs + 1] - start[runs]
     new_start = starts_of(sizes)
     return new_start, np.repeat(start[runs] - new_start[:-1], sizes) + np.arange(new_start[-1])
+
+
+def ranks(keys: np.ndarray) -> np.ndarray:
+    """For each element, how many earlier ones have the same key."""
+    order = np.argsort(keys, kind="stable")
+    first = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    rank = np.empty(len(keys), dtype=np.int64)
+    rank[order] = np.arange(len(keys)) - np.repeat(first, np.diff(first, append=len(keys)))
+    return rank

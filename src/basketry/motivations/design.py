@@ -1,0 +1,95 @@
+"""How a dataset becomes the model's trips: which items, which covariates, and what counts as a purchase."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from basketry.data.clock import Clock
+from basketry.data.dataset import Dataset
+from basketry.data.ids import UNKNOWN
+from basketry.data.shard import Shard
+from basketry.motivations.covariates import Columns, Encoding, raw_column, time_columns, usable
+from basketry.motivations.settings import MotivationSettings
+from basketry.motivations.trips import Trips
+from basketry.motivations.vocabulary import SET_ASIDE, Vocabulary
+from basketry.storage.bundle import Bundle
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Learnt from the data of the fit, and then the same for any newer data."""
+
+    vocabulary: Vocabulary
+    trip_encoding: Encoding
+    customer_encoding: Encoding
+    clock: Clock
+    count_quantities: bool
+
+    @classmethod
+    def of(cls, data: Dataset, settings: MotivationSettings) -> Design:
+        vocabulary = Vocabulary.of(data, settings.min_baskets)
+        item = vocabulary.items_in(data)
+        shards = [shard.with_lines(item[shard.product] != SET_ASIDE) for shard in data.shards]
+        trip_names = usable(pl.concat([shard.baskets.drop("basket") for shard in shards]))
+        people = data.customers.select(usable(data.customers.drop("customer")))
+        trip_columns = [_trip_columns(shard, data.clock, trip_names) for shard in shards]
+        return cls(
+            vocabulary,
+            Encoding([]) if settings.variant == "LDA_X" else Encoding.learn(trip_columns),
+            Encoding.learn([_customer_columns(shard, people) for shard in shards]),
+            data.clock,
+            settings.count_quantities,
+        )
+
+    def trips(self, data: Dataset) -> list[tuple[Shard, Trips]]:
+        """Each shard that has modelled purchases, cut down to them, beside the model's view of it."""
+        item = self.vocabulary.items_in(data)
+        wanted = {one.name for one in self.trip_encoding.covariates + self.customer_encoding.covariates}
+        people = data.customers.drop("customer").select(pl.selectors.by_name(*wanted, require_all=False))
+        pairs = []
+        for whole in data.shards:
+            shard = whole.with_lines(item[whole.product] != SET_ASIDE)
+            if shard.n_baskets:
+                columns = _trip_columns(shard, data.clock, sorted(wanted & set(shard.baskets.columns[1:])))
+                x = self.trip_encoding.encode(columns, shard.n_baskets)
+                w = self.customer_encoding.encode(_customer_columns(shard, people), len(shard.customer))
+                weight = shard.quantity if self.count_quantities else np.ones_like(shard.quantity)
+                pairs.append(
+                    (shard, Trips(shard.customer_start, shard.basket_start, item[shard.product], weight, x, w))
+                )
+        return pairs
+
+    def to_bundle(self) -> Bundle:
+        return {
+            "items": self.vocabulary.items,
+            "products": self.vocabulary.products,
+            "trip_encoding": self.trip_encoding.to_json(),
+            "customer_encoding": self.customer_encoding.to_json(),
+            "clock": self.clock.value,
+            "count_quantities": self.count_quantities,
+        }
+
+    @classmethod
+    def from_bundle(cls, bundle: Bundle) -> Design:
+        return cls(
+            Vocabulary(bundle["items"], bundle["products"]),
+            Encoding.from_json(bundle["trip_encoding"]),
+            Encoding.from_json(bundle["customer_encoding"]),
+            Clock(bundle["clock"]),
+            bundle["count_quantities"],
+        )
+
+
+def _trip_columns(shard: Shard, clock: Clock, names: list[str]) -> Columns:
+    """A user's column takes the place of one from the time stamp that has the same name."""
+    own = {name: raw_column(shard.baskets[name]) for name in names}
+    return time_columns(shard.time, shard.customer_start, clock) | own
+
+
+def _customer_columns(shard: Shard, people: pl.DataFrame) -> Columns:
+    rows = pl.Series(shard.customer, dtype=pl.Int64).replace(UNKNOWN, None)
+    own = {column.name: raw_column(column.gather(rows)) for column in people}
+    return {"customer": (shard.customer == UNKNOWN).astype(np.int64)} | own

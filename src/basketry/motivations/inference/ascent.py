@@ -1,0 +1,134 @@
+"""The loop: local steps on the shards, a sum, and a global step, with momentum, until the bound stops rising."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from operator import add, call
+
+import numpy as np
+
+from basketry.compute import simd
+from basketry.compute.pool import Pool
+from basketry.motivations.inference.dynamics import Dynamics
+from basketry.motivations.inference.local import LocalStep, Posterior, Step
+from basketry.motivations.inference.products import Products, ProductStep
+from basketry.motivations.settings import Variant
+from basketry.motivations.trips import Trips
+
+MOMENTUM = 0.9
+SETTLING = 5
+"""Passes in which q(φ) stays at its start. Until μ has left zero, an update would throw the start's work away."""
+PATIENCE = 10
+"""Iterations over which the gain is measured. Near the optimum, float32 noise makes a single one's wobble."""
+NOISE = 1e-6
+"""A fall of less than this, per purchase, is rounding."""
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """A whole variational state; q(z) is the best one for it."""
+
+    products: Products
+    dynamics: Dynamics
+    posteriors: list[Posterior]
+    terms: dict[str, float]
+    """The bound's terms. Those of the purchases join when the next pass over them is made."""
+
+    @property
+    def bound(self) -> float:
+        return float(sum(self.terms.values()))
+
+
+class Ascent:
+    """Maximises the bound. One pass over the purchases both measures a state and steps away from it.
+
+    Parameters
+    ----------
+    counts
+        Items × M: where q(φ) starts, less the prior.
+    prior
+        The Dirichlet prior of each item.
+    resume
+        The rest of a state to go on from. By default μ = 0, s = 1, and the other factors are at their priors.
+    """
+
+    def __init__(
+        self,
+        pool: Pool,
+        shards: Sequence[Trips],
+        variant: Variant,
+        counts: np.ndarray,
+        prior: np.ndarray,
+        resume: tuple[Dynamics, list[Posterior]] | None = None,
+    ) -> None:
+        n_items, m = counts.shape
+        self.pool = pool
+        self.locals = pool.map(LocalStep, shards, m)
+        totals = np.sum([trips.item_totals(n_items) for trips in shards], axis=0)
+        self.n_purchases = float(totals.sum())
+        self.history: list[float] = []
+        self._product_step = ProductStep(pool, prior, totals, m)
+        self._demands = [simd.rows(n_items, m) for _ in shards]
+        # Room for three states: the best, the one being measured, and the one being written.
+        self._memory = [pool.map(LocalStep.start, self.locals) for _ in range(3)]
+        dynamics = Dynamics.prior(variant, self.locals[0].layout)
+        if resume:
+            dynamics, self._memory[0] = resume
+        self._next = self.best = State(self._product_step.from_counts(counts), dynamics, self._memory[0], {})
+        self._settling = 0 if resume else SETTLING
+        self._streak, self._damping = 0, 1.0
+        self._pass(momentum=0.0)
+
+    def advance(self) -> State:
+        """One iteration. The state that it returns, and `best`, hold until the next call; `best` until it is beaten."""
+        self._streak += 1
+        state = self._pass(min(MOMENTUM, 1 - 1 / self._streak))
+        first = not self.history
+        if not first and not state.bound >= self.history[-1] - NOISE * self.n_purchases:
+            if self._streak == 2:  # Even a step without momentum overshot.
+                self._damping = max(self._damping / 2, 0.05)
+            self._streak = 0
+        self.history.append(state.bound)
+        if first or state.bound > self.best.bound:
+            self.best = state
+        return state
+
+    def converged(self, tolerance: float) -> bool:
+        """Whether the best bound has lately gained less than `tolerance`, per purchase and iteration."""
+        if len(self.history) <= PATIENCE + SETTLING:
+            return False
+        return self.best.bound - max(self.history[:-PATIENCE]) < tolerance * PATIENCE * self.n_purchases
+
+    def run(self, max_iterations: int, tolerance: float, report: Callable[[State], None] = lambda _: None) -> State:
+        """Iterate until converged, and return the best state."""
+        while len(self.history) < max_iterations and not self.converged(tolerance):
+            report(self.advance())
+        return self.best
+
+    def _pass(self, momentum: float) -> State:
+        state = self._next
+        held = state.posteriors[0].mu, self.best.posteriors[0].mu
+        spare = next(slot for slot in self._memory if not any(slot[0].mu is mu for mu in held))
+        step = Step(state.dynamics, state.products.phi, momentum, self._damping)
+        jobs = zip(self.locals, state.posteriors, spare, self._demands, strict=True)
+        results = self.pool.map(call, [partial(local.run, step, *arrays) for local, *arrays in jobs])
+        posteriors, moments, sums = zip(*results, strict=True)
+        log_norm, mean_term, log_sum = sum(sums)
+
+        global_step = self.pool.start(state.dynamics.updated, reduce(add, moments))
+        products, likelihood = self._product_step.update(state.products, self._demands, momentum)
+        if self._settling:
+            products = state.products
+            self._settling -= 1
+            self._streak *= bool(self._settling)
+        state.terms.update(
+            ev_q_log_p_y=likelihood,
+            ev_q_log_p_z=mean_term - log_sum,
+            entropy_q_z=log_norm + state.products.log_scale - likelihood - mean_term,
+            neg_kl_q_p_phi=state.products.negative_kl,
+        )
+        dynamics, terms = global_step()
+        self._next = State(products, dynamics, list(posteriors), terms)
+        return state
