@@ -5,6 +5,7 @@ import zlib
 import numpy as np
 import polars as pl
 
+from basketry.compute.pool import Pool
 from basketry.data import ragged
 from basketry.data.audit import Audit
 from basketry.data.clock import Clock
@@ -49,27 +50,23 @@ def build_dataset(
     """
     n_shards = shard_count(len(lines))
     visits = _place_baskets(baskets, customers["customer"], lines["basket"].to_numpy(), n_shards)
-    place = np.zeros(len(baskets), dtype=np.int64)
+    place = np.zeros(len(baskets), dtype=np.int32)
     place[visits["_row"].to_numpy()] = np.arange(len(visits))
+    edges = ragged.starts_of(np.bincount(visits["_shard"].to_numpy(), minlength=n_shards)).tolist()
 
-    key = place[lines["basket"].to_numpy()] * len(products) + lines["product"].to_numpy()
-    order = np.argsort(key)
-    key = key[order]
-    first = np.flatnonzero(np.diff(key, prepend=-1))
-    basket, product = np.divmod(key[first], max(len(products), 1))
+    # Lines go to their shards first, by one radix sort; each shard then sorts its own within the cache.
+    basket = place[lines["basket"].to_numpy()]
+    rows = np.argsort(visits["_shard"].to_numpy().astype(np.uint8)[basket], kind="stable")
+    row_start = ragged.starts_of(visits["_lines"].to_numpy())
+    columns = {name: lines[name].to_numpy() for name in ("product", "quantity", "amount") if name in lines.columns}
 
-    def merged(name: str) -> np.ndarray:
-        if name not in lines.columns:
-            return np.full(len(first), np.nan, dtype=np.float32)
-        return np.add.reduceat(lines[name].cast(pl.Float64).to_numpy()[order], first).astype(np.float32)
+    def shard(number: int) -> Shard:
+        low, high = edges[number : number + 2]
+        own = rows[row_start[low] : row_start[high]]
+        return _shard(visits[low:high], basket[own] - low, {name: column[own] for name, column in columns.items()})
 
-    line_start = ragged.starts_of(np.bincount(basket, minlength=len(visits)))
-    columns = product.astype(np.int32), merged("quantity"), merged("amount")
-    edges = ragged.starts_of(np.bincount(visits["_shard"].to_numpy(), minlength=n_shards))
-    shards = tuple(
-        _shard(visits[low:high], line_start[low : high + 1], columns)
-        for low, high in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True)
-    )
+    with Pool() as pool:
+        shards = tuple(pool.map(shard, range(n_shards)))
     return Dataset(_complete(products), customers, shards, clock, audit)
 
 
@@ -86,8 +83,9 @@ def shard_of(ids: pl.Series, n_shards: int) -> np.ndarray:
 
 
 def _place_baskets(baskets: pl.DataFrame, ids: pl.Series, sold: np.ndarray, n_shards: int) -> pl.DataFrame:
-    """The baskets that have lines, in their final order, with their shard and their old row."""
-    visits = baskets.with_row_index("_row").filter(np.bincount(sold, minlength=len(baskets)) > 0)
+    """The baskets that have lines, in their final order, with their shard, their size and their old row."""
+    sizes = np.bincount(sold, minlength=len(baskets))
+    visits = baskets.with_row_index("_row").with_columns(_lines=sizes).filter(sizes > 0)
     customer = visits["customer"].to_numpy()
     anonymous = customer == UNKNOWN
     shard = np.empty(len(visits), dtype=np.int32)
@@ -103,17 +101,44 @@ def _place_baskets(baskets: pl.DataFrame, ids: pl.Series, sold: np.ndarray, n_sh
     )
 
 
-def _shard(visits: pl.DataFrame, line_start: np.ndarray, columns: tuple[np.ndarray, ...]) -> Shard:
+def _shard(visits: pl.DataFrame, basket: np.ndarray, lines: dict[str, np.ndarray]) -> Shard:
+    """Sort one shard's lines, and add up those of one product in one basket."""
+    width = int(lines["product"].max(initial=0)).bit_length()
+    order, key = _sort(basket.astype(np.int64) << width | lines["product"])
+    is_first = np.diff(key, prepend=-1) != 0
+    repeats = np.flatnonzero(~is_first)
+    firsts, key = order[is_first], key[is_first]
+
+    def merged(name: str) -> np.ndarray:
+        if name not in lines:
+            return np.full(len(key), np.nan, dtype=np.float32)
+        # Sums of float32 are all but exact in float64, so the order of the rows does not show in them.
+        total = lines[name][firsts].astype(np.float64)
+        np.add.at(total, repeats - np.arange(1, len(repeats) + 1), lines[name][order[repeats]].astype(np.float64))
+        return total.astype(np.float32)
+
     customer = visits["customer"].to_numpy().astype(np.int32)
     first = np.flatnonzero((np.diff(customer, prepend=UNKNOWN) != 0) | (customer == UNKNOWN))
     return Shard(
         customer[first],
         np.append(first, len(visits)),
         visits["time"].to_numpy().astype(np.int64),
-        visits.select("basket", pl.exclude("basket", "customer", "time", "_row", "_shard")),
-        line_start - line_start[0],
-        *(column[line_start[0] : line_start[-1]] for column in columns),
+        visits.select("basket", pl.exclude("basket", "customer", "time", "_row", "_shard", "_lines")),
+        ragged.starts_of(np.bincount(key >> width, minlength=len(visits))),
+        (key & ((1 << width) - 1)).astype(np.int32),
+        merged("quantity"),
+        merged("amount"),
     )
+
+
+def _sort(key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The order of the keys, and the sorted keys. Sorting keys that carry their row is far quicker than `argsort`."""
+    width = len(key).bit_length()
+    if int(key.max(initial=0)).bit_length() + width > 63:
+        order = np.argsort(key)
+        return order, key[order]
+    packed = np.sort(key << width | np.arange(len(key)))
+    return packed & ((1 << width) - 1), packed >> width
 
 
 def _complete(products: pl.DataFrame) -> pl.DataFrame:

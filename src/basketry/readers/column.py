@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from basketry.errors import BasketryError
+from basketry.readers.coder import Coder, encode
 from basketry.readers.table import MAX_CELL, Table, check_rows
 
 MISSING = ["", "null", "\\n", "n/a", "#n/a", "nan", "<na>", "nat", "(null)", "(blank)", "-", "–", "—"]
@@ -24,9 +25,9 @@ class Column:
     codes: np.ndarray
     table: Table
 
-    def rows(self, per_value: pl.Series | np.ndarray) -> np.ndarray:
+    def rows(self, per_value: pl.Series) -> np.ndarray:
         """Spread something known of each value over the rows."""
-        return (per_value.to_numpy() if isinstance(per_value, pl.Series) else per_value)[self.codes]
+        return per_value.to_numpy()[self.codes]
 
     def text(self) -> pl.Series:
         """The values as text without stray spaces; empty ones are null."""
@@ -58,7 +59,7 @@ def is_missing(text: pl.Series) -> pl.Series:
 
 def load(table: Table, names: Sequence[str]) -> dict[str, Column]:
     """Read and code the named columns, a batch at a time, so that their text is never in memory all at once."""
-    coders = {name: _Coder() for name in names}
+    coders = {name: Coder() for name in names}
     n_rows = 0
     for batch in table.batches(list(coders)):
         n_rows += len(batch)
@@ -72,13 +73,6 @@ def load(table: Table, names: Sequence[str]) -> dict[str, Column]:
         if column.values.dtype == pl.String:
             column.refuse(column.values.str.len_chars() > MAX_CELL, f"with over {MAX_CELL:,} characters: shorten it")
     return columns
-
-
-def encode(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    """The distinct values and each row's position among them. Missing text becomes the empty string."""
-    coder = _Coder()
-    coder.add(series)
-    return coder.finish()
 
 
 def by_distinct(series: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -108,45 +102,3 @@ def commonest(group: np.ndarray, n_groups: int, values: pl.Series, codes: np.nda
     position = np.arange(n_groups)
     position[best["group"].to_numpy()] = n_groups + np.arange(len(best))
     return pl.concat([result, best["value"]]).gather(position)
-
-
-class _Coder:
-    """Codes a column that arrives in parts."""
-
-    def __init__(self) -> None:
-        self.categories = pl.Categories.random()
-        self.parts: list[pl.Series] = []
-        self.runs: list[np.ndarray | None] = []
-
-    def add(self, part: pl.Series) -> None:
-        if isinstance(part.dtype, pl.Categorical | pl.Enum | pl.Null | pl.Binary):
-            part = part.cast(pl.String)
-        if part.dtype == pl.String:
-            part = part.fill_null("")
-        elif part.dtype.is_float():
-            part = part.fill_nan(None)
-        # The lines of a basket repeat its id, customer and time: comparing neighbours is cheaper than hashing.
-        runs = None
-        if len(part) > 1 and _changes(part[:1_000]).mean() < 0.5:
-            starts = np.append(0, np.flatnonzero(_changes(part)) + 1)
-            part, runs = part.gather(starts), np.diff(starts, append=len(part))
-        self.parts.append(part.cast(pl.Categorical(self.categories)) if part.dtype == pl.String else part)
-        self.runs.append(runs)
-
-    def finish(self) -> tuple[pl.Series, np.ndarray]:
-        if isinstance(self.parts[0].dtype, pl.Categorical):
-            values = self.categories.to_series()
-            parts = [part.to_physical() for part in self.parts]
-        else:
-            values = pl.concat(self.parts).unique()
-            known, places = values.to_physical(), pl.int_range(len(values), dtype=pl.UInt32, eager=True)
-            parts = [part.to_physical().replace_strict(known, places).cast(pl.UInt32) for part in self.parts]
-        codes = [
-            part.to_numpy() if runs is None else np.repeat(part.to_numpy(), runs)
-            for part, runs in zip(parts, self.runs, strict=True)
-        ]
-        return values.rename("value"), np.concatenate(codes).view(np.int32)
-
-
-def _changes(part: pl.Series) -> np.ndarray:
-    return part[1:].ne_missing(part[:-1]).to_numpy()

@@ -6,7 +6,8 @@ from datetime import date
 import polars as pl
 
 from basketry.errors import BasketryError
-from basketry.readers.column import Column, encode
+from basketry.readers.coder import encode
+from basketry.readers.column import Column
 from basketry.readers.names import words
 
 MONTHS = [
@@ -32,7 +33,7 @@ NOT_A_DATE = "which is not a date: mend it, add --date-format, or name another c
 def parse_dates(column: Column, text: pl.Series) -> pl.Series:
     """Days since 1970 for each of the column's values, whose date part is `text`."""
     distinct, codes = encode(text)
-    parts = [_parts(one) for one in distinct]
+    parts = [_parts(one or "") for one in distinct]
     filled = text.is_not_null()
     readings = {
         order: pl.Series([_day(one, order) for one in parts], dtype=pl.Int64).gather(codes)

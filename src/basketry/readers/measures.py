@@ -39,7 +39,7 @@ def measure(
     parsed = dict(zip((column.name for column in used), parse_numbers(used, how.decimal), strict=True))
 
     def rows(role: str) -> np.ndarray:
-        return columns[roles[role][0]].rows(parsed[roles[role][0]])
+        return columns[roles[role][0]].rows(parsed[roles[role][0]].cast(pl.Float32))
 
     for role in present:
         if not parsed[roles[role][0]].count():
@@ -51,7 +51,7 @@ def measure(
             ledger.notes.append(f"{name} holds whole numbers beside a column of money, so it is the quantity.")
         else:
             roles["amount"] = (name,)
-    quantity = rows("quantity") if "quantity" in roles else np.ones(len(product))
+    quantity = rows("quantity") if "quantity" in roles else np.ones(len(product), dtype=np.float32)
 
     if "amount" in roles and "amount" not in how.columns and _is_order_total(rows("amount"), basket, ledger.live):
         ledger.notes.append(f"{roles.pop('amount')[0]} repeats one total on each line of a basket, so it is not used.")
@@ -67,9 +67,9 @@ def measure(
     returned = _apply_status(columns, roles, quantity, ledger)
     if amount is not None:
         returned |= amount < 0
-    np.negative(quantity, out=quantity, where=returned & (quantity > 0))
+    quantity[returned] = -np.abs(quantity[returned])
     ledger.drop("no quantity", np.isnan(quantity))
-    ledger.drop("quantity of zero", np.abs(quantity) < 1e-7)
+    ledger.drop("quantity of zero", quantity == 0)
     return quantity, amount
 
 

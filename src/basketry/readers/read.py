@@ -26,7 +26,7 @@ from basketry.readers.sides import Side, describe, is_customers_name, merge, ope
 from basketry.readers.table import Table
 from basketry.readers.tables import open_table
 
-RESERVED = ("basket", "customer", "time", "product", "quantity", "amount", "_row", "_shard")
+RESERVED = ("basket", "customer", "time", "product", "quantity", "amount", "_row", "_shard", "_lines")
 
 
 def read(source: Any, *, products: Any = None, customers: Any = None, **options: Any) -> Dataset:

@@ -39,6 +39,6 @@ class Sales(Ledger):
     time: np.ndarray
     """int64, or `times.NO_TIME`."""
     quantity: np.ndarray
-    """float64, below zero for a return."""
+    """float32, below zero for a return."""
     amount: np.ndarray | None
-    """float64, or NaN."""
+    """float32, or NaN."""

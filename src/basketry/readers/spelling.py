@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from basketry.data.ids import UNKNOWN, IdMap
-from basketry.readers.column import MISSING, Column, encode
+from basketry.readers.coder import encode
+from basketry.readers.column import MISSING, Column
 
 NOBODY = [*MISSING, "none", "guest", "anonymous", "unknown", "walk-in", "walk in", "walkin", "walk-in customer"]
 RUINED = "an id that was rounded as a number: export that column again as text"
@@ -44,7 +45,7 @@ def code_ids(parts: list[Column], *, may_be_missing: bool = False) -> tuple[pl.S
         left, right = np.divmod(pairs.to_numpy(), len(part.values))
         ids = ids.gather(left) + "/" + parse_ids(part, may_be_missing=may_be_missing).gather(right)
     original = parts[0].values
-    if len(parts) == 1 and (original.dtype.is_integer() or (ids == original.cast(pl.String)).all()):
+    if len(parts) == 1 and (original.dtype.is_integer() or ids.eq_missing(original.cast(pl.String)).all()):
         if not ids.has_nulls():
             return ids, codes
         present = ids.is_not_null().to_numpy()

@@ -11,7 +11,7 @@ from pathlib import Path
 from basketry.errors import BasketryError
 
 FIRST_BLOCK = 1 << 18
-BLOCK = 1 << 24
+BLOCK = 1 << 22
 MAX_LINE = 1 << 24
 MAX_BYTES = 50 * 10**9
 GZIP = b"\x1f\x8b"

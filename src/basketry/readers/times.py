@@ -7,7 +7,8 @@ import polars as pl
 
 from basketry.data.clock import DAY, HOUR, Clock
 from basketry.errors import BasketryError
-from basketry.readers.column import Column, by_distinct, encode, is_missing
+from basketry.readers.coder import encode
+from basketry.readers.column import Column, by_distinct, is_missing
 from basketry.readers.dates import NOT_A_DATE, parse_dates
 from basketry.readers.names import key, words
 

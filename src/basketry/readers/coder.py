@@ -1,0 +1,93 @@
+"""Values to integer codes, for a column that arrives in batches.
+
+Values are told apart by their 63-bit hashes, in a table that NumPy probes for a whole batch at once. That is
+several times quicker than a polars Categorical. Among a million values, two share a hash once in 18 million files.
+"""
+
+import numpy as np
+import polars as pl
+
+FREE = np.uint64(0)
+TILE = 1 << 15
+
+
+def encode(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct values, null included, and each row's position among them."""
+    coder = Coder()
+    coder.add(series)
+    return coder.finish()
+
+
+class Coder:
+    def __init__(self) -> None:
+        self._keys = np.zeros(1 << 10, dtype=np.uint64)
+        self._slot_codes = np.zeros(1 << 10, dtype=np.int32)
+        self._size = 0
+        self._values: list[pl.Series] = []
+        self._codes: list[np.ndarray] = []
+
+    def add(self, batch: pl.Series) -> None:
+        if isinstance(batch.dtype, pl.Categorical | pl.Enum | pl.Null | pl.Binary):
+            batch = batch.cast(pl.String)
+        elif batch.dtype.is_float():
+            batch = batch.fill_nan(None)
+        hashes = batch.hash().to_numpy()
+        # The lines of a basket repeat its id, customer and time: only the first of a run is looked up.
+        changes = hashes[1:] != hashes[:-1]
+        starts = np.append(0, np.flatnonzero(changes) + 1) if np.count_nonzero(changes) < len(changes) // 3 else None
+        hashes = hashes if starts is None else hashes[starts]
+        codes, new = np.empty(len(hashes), dtype=np.int32), [np.empty(0, dtype=np.int64)]
+        for low in range(0, len(hashes), TILE):
+            codes[low : low + TILE], found = self._look_up(hashes[low : low + TILE] | np.uint64(1))
+            new.append(found + low)
+        rows = np.concatenate(new)
+        if len(rows) or not self._values:
+            values = batch.gather(rows if starts is None else starts[rows])
+            # Text is copied, since a view would keep the whole batch in memory.
+            self._values.append(values + "" if values.dtype == pl.String else values)
+        self._codes.append(codes if starts is None else np.repeat(codes, np.diff(starts, append=len(batch))))
+
+    def finish(self) -> tuple[pl.Series, np.ndarray]:
+        return pl.concat(self._values, rechunk=True).rename("value"), np.concatenate(self._codes)
+
+    def _look_up(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The code of each hash, and a position of each one that was not known, in the order of their codes."""
+        slots = self._home(hashes)
+        codes = self._slot_codes.take(slots)
+        missed = np.flatnonzero(self._keys.take(slots) != hashes)
+        if not len(missed):
+            return codes, missed
+        if 2 * (self._size + len(missed)) > len(self._keys):
+            self._grow(3 * (self._size + len(missed)))
+        slots, claimed = self._settle(hashes[missed])
+        self._slot_codes[slots[claimed]] = np.arange(self._size, self._size + len(claimed))
+        self._size += len(claimed)
+        codes[missed] = self._slot_codes.take(slots)
+        return codes, missed[claimed]
+
+    def _settle(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Probe until each hash has a slot: the slots, and the position of one hash for each slot newly taken."""
+        slots = self._home(hashes)
+        waiting, claimed = np.arange(len(hashes)), [np.empty(0, dtype=np.int64)]
+        at, wanted = slots, hashes
+        while len(waiting):
+            free = np.flatnonzero(self._keys.take(at) == FREE)
+            # Where several want one free slot, whichever was written last has it.
+            self._slot_codes[at[free]] = free
+            winners = free[self._slot_codes.take(at[free]) == free]
+            self._keys[at[winners]] = wanted[winners]
+            claimed.append(waiting[winners])
+            others = np.flatnonzero(self._keys.take(at) != wanted)
+            waiting, wanted, at = waiting[others], wanted[others], (at[others] + 1) & (len(self._keys) - 1)
+            slots[waiting] = at
+        return slots, np.concatenate(claimed)
+
+    def _grow(self, room: int) -> None:
+        taken = np.flatnonzero(self._keys != FREE)
+        hashes, codes = self._keys[taken], self._slot_codes[taken]
+        self._keys = np.zeros(1 << room.bit_length(), dtype=np.uint64)
+        self._slot_codes = np.zeros(len(self._keys), dtype=np.int32)
+        self._slot_codes[self._settle(hashes)[0]] = codes
+
+    def _home(self, hashes: np.ndarray) -> np.ndarray:
+        return (hashes >> np.uint64(65 - len(self._keys).bit_length())).view(np.int64)
