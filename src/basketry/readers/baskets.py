@@ -5,6 +5,7 @@ import polars as pl
 
 from basketry.data.clock import DAY, Clock
 from basketry.data.ids import UNKNOWN
+from basketry.readers.column import one_of_each
 from basketry.readers.sales import Sales
 from basketry.readers.times import NO_TIME
 
@@ -38,15 +39,6 @@ def _lowest(group: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
     return lowest
 
 
-def _varies(group: np.ndarray, values: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """One value of each group, and whether the group has others too."""
-    some = np.full(size, UNKNOWN, dtype=values.dtype)
-    some[group] = values
-    varies = np.zeros(size, dtype=bool)
-    varies[group[some[group] != values]] = True
-    return some, varies
-
-
 def _share_within_baskets(sales: Sales) -> None:
     """Some exports write an order's customer and time on its first line only."""
     size = len(sales.basket_ids)
@@ -61,15 +53,15 @@ def _share_within_baskets(sales: Sales) -> None:
     wanting[sales.basket[nameless]] = True
     named = np.flatnonzero(wanting[sales.basket] & labelled & ~nameless)
     if len(named):
-        owner, shared = _varies(sales.basket[named], sales.customer[named], size)
+        owner, shared = one_of_each(sales.basket[named], sales.customer[named], size)
         start = _lowest(sales.basket[named], sales.time[named], size)
         rows = np.flatnonzero(nameless)
         basket = sales.basket[rows]
         # A receipt number that comes round again on another day, or in another store, is someone else's.
         same = ~shared[basket] & (np.abs(sales.time[rows] - start[basket]) < DAY // 24)
         if sales.store is not None:
-            store = _lowest(sales.basket[named], sales.store[named], size)[basket]
-            same &= (sales.store[rows] == store) | (sales.store[rows] == UNKNOWN)
+            placed = np.flatnonzero(labelled & (sales.store != UNKNOWN))
+            same &= ~one_of_each(sales.basket[placed], sales.store[placed], size)[1][basket]
         sales.customer[rows[same]] = owner[basket[same]]
 
 
@@ -80,7 +72,7 @@ def _split_reused_ids(sales: Sales) -> None:
     bought = labelled & (sales.quantity > 0)
     rows = slice(None) if bought.all() else bought
     basket = sales.basket[rows]
-    owner, reused = _varies(basket, sales.customer[rows], size)
+    owner, reused = one_of_each(basket, sales.customer[rows], size)
     # One customer's order may be delivered over several days, unless the ids are shown to be reused.
     doubtful = np.ones(size, dtype=bool) if reused.any() else owner == UNKNOWN
     if not size or not (checked := doubtful[sales.basket] & bought).any():
@@ -90,7 +82,7 @@ def _split_reused_ids(sales: Sales) -> None:
         reused[basket[time - _lowest(basket, time, size)[basket] >= DAY // 2]] = True
     if sales.store is not None:
         placed = checked & (sales.store != UNKNOWN)
-        reused |= _varies(sales.basket[placed], sales.store[placed], size)[1]
+        reused |= one_of_each(sales.basket[placed], sales.store[placed], size)[1]
     if not reused.any():
         return
     rows = np.flatnonzero(reused[sales.basket] & labelled)
@@ -124,7 +116,7 @@ def _group_loose_lines(sales: Sales) -> None:
         # Nothing ties these lines together. They are numbered by what they hold, not by where they stand.
         rank = sales.product_ids.rank("ordinal").to_numpy()[sales.product[rows]]
         amount = time if sales.amount is None else sales.amount[rows]
-        rows = rows[np.lexsort((amount, sales.quantity[rows], rank, time))]
+        rows = rows[np.lexsort((*sales.tie_breaks(rows).values(), amount, sales.quantity[rows], rank, time))]
         _add_baskets(sales, rows, {"line": np.arange(1, len(rows) + 1)})
 
 

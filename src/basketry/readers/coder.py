@@ -1,7 +1,7 @@
 """Values to integer codes, for a column that arrives in batches.
 
 Values are told apart by their 63-bit hashes, in a table that NumPy probes for a whole batch at once. That is
-several times quicker than a polars Categorical. Among a million values, two share a hash once in 18 million files.
+twice as quick as a polars Categorical. Among a million values, two share a hash once in 18 million files.
 """
 
 import numpy as np

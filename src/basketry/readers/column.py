@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from basketry.compute.pool import Pool
 from basketry.errors import BasketryError
 from basketry.readers.coder import Coder, encode
 from basketry.readers.table import MAX_CELL, Table, check_rows
@@ -31,7 +32,8 @@ class Column:
 
     def text(self) -> pl.Series:
         """The values as text without stray spaces; empty ones are null."""
-        return self.values.cast(pl.String).str.strip_chars().replace("", None)
+        values = self.values.dt.to_string() if self.values.dtype == pl.Duration else self.values
+        return values.cast(pl.String).str.strip_chars().replace("", None)
 
     def used_by(self, live: np.ndarray) -> Column:
         """The column with null for values that only other rows hold, such as a footer's."""
@@ -61,14 +63,16 @@ def load(table: Table, names: Sequence[str]) -> dict[str, Column]:
     """Read and code the named columns, a batch at a time, so that their text is never in memory all at once."""
     coders = {name: Coder() for name in names}
     n_rows = 0
-    for batch in table.batches(list(coders)):
-        n_rows += len(batch)
-        check_rows(n_rows, table.name)
-        for name, coder in coders.items():
-            if batch[name].dtype.is_nested() or batch[name].dtype == pl.Object:
-                raise BasketryError(f"Column {name} of {table.name} holds lists or objects: give one value a row.")
-            coder.add(batch[name])
-    columns = {name: Column(name, *coders.pop(name).finish(), table) for name in list(coders)}
+    with Pool() as pool:
+        for batch in table.batches(list(coders)):
+            n_rows += len(batch)
+            check_rows(n_rows, table.name)
+            for name, dtype in batch.schema.items():
+                if dtype.is_nested() or dtype == pl.Object:
+                    raise BasketryError(f"Column {name} of {table.name} holds lists or objects: give one value a row.")
+            pool.map(lambda part: coders[part.name].add(part), batch)
+        finished = pool.map(lambda name: Column(name, *coders.pop(name).finish(), table), list(coders))
+    columns = {column.name: column for column in finished}
     for column in columns.values():
         if column.values.dtype == pl.String:
             column.refuse(column.values.str.len_chars() > MAX_CELL, f"with over {MAX_CELL:,} characters: shorten it")
@@ -81,13 +85,19 @@ def by_distinct(series: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> p
     return parse(values).gather(codes)
 
 
+def one_of_each(group: np.ndarray, values: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """One value of each group, or -1 for an empty group, and whether the group has other values too."""
+    some = np.full(n_groups, -1, dtype=values.dtype)
+    some[group] = values
+    varies = np.zeros(n_groups, dtype=bool)
+    varies[group[some[group] != values]] = True
+    return some, varies
+
+
 def commonest(group: np.ndarray, n_groups: int, values: pl.Series, codes: np.ndarray) -> pl.Series:
     """Each group's commonest value that is not null, and the smallest of those that tie."""
-    some = np.full(n_groups, len(values), dtype=codes.dtype)
-    some[group] = codes
+    some, mixed = one_of_each(group, codes, n_groups)
     result = values.extend_constant(None, 1).gather(some)
-    mixed = np.zeros(n_groups, dtype=bool)
-    mixed[group[some[group] != codes]] = True
     if not mixed.any():
         return result
     rows = mixed[group]

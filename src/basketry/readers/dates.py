@@ -27,7 +27,7 @@ MONTHS = [
 MONTH = {name: number for number, names in enumerate(MONTHS, 1) for name in [*names.split(), names[:3]]}
 FILLER = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|at|de|t|[年月日]")
 EPOCH = date(1970, 1, 1).toordinal()
-NOT_A_DATE = "which is not a date: mend it, add --date-format, or name another column with --column time=NAME"
+NOT_A_DATE = "which is not a date: mend it, add --date-format, or add --column time=NAME (time= for none)"
 
 
 def parse_dates(column: Column, text: pl.Series) -> pl.Series:

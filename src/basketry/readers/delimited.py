@@ -28,7 +28,7 @@ def open_delimited(path: Path, encoding: str | None = None) -> Table:
     """Find the separator and the header, below any title. Every cell is read as text."""
     file = TextFile(path, encoding)
     head = list(islice(file.lines(), HEAD_LINES))
-    if any("\0" in line for line in head[:3]):
+    if sum(line.count("\0") for line in head[:3]) > 1:
         raise BasketryError(f"{path.name} is neither text nor Parquet: save it as CSV or Parquet.")
     separator, skip, cells = _find_header(head, path.name)
     text = _Delimited(file, separator, skip, tidy_header(cells, path.name), named=encoding is not None, notes=[])
@@ -150,7 +150,9 @@ class _Delimited:
                 if len(cells) > width and not "".join(cells[width:]).strip():
                     cells = cells[:width]
                 elif filled:
-                    problem = self._broken(line, f"has {len(cells):,} cells where the header has {width:,}")
+                    problem = self._broken(
+                        line, f"has {len(cells):,} cell{'s' * (len(cells) > 1)} where the header has {width:,}"
+                    )
                     is_remark = len(filled) == 1 and re.search(r"[^\W\d] | [^\W\d]|^#", filled[0].strip())
                     if len(cells) > width or not (is_remark or FOOTER.match(filled[0])):
                         raise problem

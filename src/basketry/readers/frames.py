@@ -50,7 +50,10 @@ def open_pandas(frame: Any, name: str = FRAME) -> Table:
 
 
 def _from_pandas(column: Any) -> pl.Series:
-    codes, distinct = column.factorize()
+    try:
+        codes, distinct = column.factorize()
+    except TypeError:
+        return pl.Series(column.tolist(), dtype=pl.Object)  # Lists and the like, which `load` refuses by name.
     if distinct.dtype == "category":
         distinct = distinct.astype(distinct.categories.dtype)
     if distinct.dtype == object:

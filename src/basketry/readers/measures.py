@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from basketry.data.ids import UNKNOWN
-from basketry.readers.column import Column
+from basketry.readers.column import Column, one_of_each
 from basketry.readers.names import NAMES, key
 from basketry.readers.numbers import parse_numbers
 from basketry.readers.roles import Roles, recognise
@@ -14,55 +14,60 @@ from basketry.readers.sales import Ledger
 from basketry.readers.settings import ReadSettings
 from basketry.readers.table import Table
 
+MEASURES = ("quantity", "count", "price", "amount")
 CANCELLED = r"^(order )?(cancell?ed|void(ed)?|refunded|returned|failed|declined|rejected|storniert)$"
-RETURN = r"^(sales? )?(return|refund|credit( note| memo)?|cancell?ation|storno|retoure?)$"
+RETURN = r"^(sales? )?(return|refund|credit (note|memo)|cancell?ation|storno|retoure?)$"
 BROWSING = (
-    r"^(pv|fav|favou?rite|like|wishlist|click|search|(page|product )?view( item)?|((add|remove) ?(to|from) ?)?cart)$"
+    r"^(pv|fav|favou?rite|like|wishlist|click|search|(page |product )?view( item)?|(add ?to ?|remove from )?cart)$"
 )
 YES = r"^(1|1 0|true|t|yes|y|x)$"
+FLAGS = {"returned": "returned", "refunded": "refunded", "cancel": "void", "void": "void", "re": "return"}
+"""What a yes means, by how the name of its column starts."""
 
 
 def spare_amount(table: Table, roles: Roles, chosen: Mapping[str, str]) -> None:
-    """Where AMOUNT may be a count, look for a second column that could be the money."""
-    if "quantity" not in roles and not {"quantity", "amount"} & chosen.keys() and "amount" in roles:
-        if key(roles["amount"][0]) == "amount":
-            roles["count"] = roles.pop("amount")
-            recognise(table, roles, ["amount"])
+    """Where AMOUNT may be a count, set it aside as `count`, and look for another column that could be the money."""
+    is_open = "quantity" not in roles and not {"quantity", "amount"} & chosen.keys()
+    if is_open and "amount" in roles and key(roles["amount"][0]) == "amount":
+        roles["count"] = roles.pop("amount")
+        recognise(table, roles, ["amount"])
 
 
 def measure(
     columns: dict[str, Column], roles: Roles, product: np.ndarray, basket: np.ndarray, ledger: Ledger, how: ReadSettings
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Each row's quantity, below zero for a return, and its money. Corrects `roles` to what was used."""
-    present = [role for role in ("quantity", "count", "price", "amount") if role in roles]
-    used = [columns[roles[role][0]].used_by(ledger.live) for role in present]
-    parsed = dict(zip((column.name for column in used), parse_numbers(used, how.decimal), strict=True))
-
-    def rows(role: str) -> np.ndarray:
-        return columns[roles[role][0]].rows(parsed[roles[role][0]].cast(pl.Float32))
-
-    for role in present:
-        if not parsed[roles[role][0]].count():
+    names = [roles[role][0] for role in MEASURES if role in roles]
+    used = [columns[name].used_by(ledger.live) for name in names]
+    parsed = dict(zip(names, parse_numbers(used, how.decimal), strict=True))
+    for role in MEASURES:
+        if role in roles and not parsed[roles[role][0]].count():
             del roles[role]
+
+    def rows(role: str, dtype: type[pl.DataType] = pl.Float32) -> np.ndarray:
+        return columns[roles[role][0]].rows(parsed[roles[role][0]].cast(dtype))
+
     if "count" in roles:
-        name = roles.pop("count")[0]
-        if _is_count(parsed[name], columns[name], roles, rows, ledger.live):
-            roles["quantity"] = (name,)
-            ledger.notes.append(f"{name} holds whole numbers beside a column of money, so it is the quantity.")
+        money = next((role for role in ("amount", "price") if role in roles), None)
+        if money and _is_count(rows("count")[ledger.live], rows(money)[ledger.live]):
+            ledger.notes.append(f"{roles['count'][0]} has whole numbers beside a column of money: it is the quantity.")
+            roles["quantity"] = roles.pop("count")
         else:
-            roles["amount"] = (name,)
+            roles["amount"] = roles.pop("count")
     quantity = rows("quantity") if "quantity" in roles else np.ones(len(product), dtype=np.float32)
 
     if "amount" in roles and "amount" not in how.columns and _is_order_total(rows("amount"), basket, ledger.live):
-        ledger.notes.append(f"{roles.pop('amount')[0]} repeats one total on each line of a basket, so it is not used.")
+        ledger.notes.append(f"{roles.pop('amount')[0]} repeats one total on each line of a basket: it is not used.")
     if "amount" in roles:
         roles.pop("price", None)
     elif {"price", "quantity"} <= roles.keys() and "price" not in how.columns:
         name = roles["price"][0]
         if key(name) not in NAMES["price"][0] and _is_line_total(rows("price"), quantity, product, ledger.live):
             roles["amount"] = roles.pop("price")
-            ledger.notes.append(f"{name} grows with the quantity, so it is the line's total, not the price of one.")
-    amount = rows("amount") if "amount" in roles else rows("price") * quantity if "price" in roles else None
+            ledger.notes.append(f"{name} grows with the quantity: it is the line's total, not the price of one.")
+    amount = rows("amount") if "amount" in roles else None
+    if "price" in roles:
+        amount = np.multiply(rows("price", pl.Float64), quantity, out=np.empty_like(quantity))
 
     returned = _apply_status(columns, roles, quantity, ledger)
     if amount is not None:
@@ -82,27 +87,20 @@ def _apply_status(columns: dict[str, Column], roles: Roles, quantity: np.ndarray
         column = columns[roles[role][0]]
         text = column.text().fill_null("").str.to_lowercase().str.replace_all(r"[\W_]+", " ").str.strip_chars()
         text = text.str.strip_prefix("wc ")
-        if flag := next(
-            (word for word in ("returned", "refunded", "return", "refund") if word in key(column.name)), ""
-        ):
-            text = text.str.replace(YES, flag)
-        elif any(word in key(column.name) for word in ("cancel", "void")):
-            text = text.str.replace(YES, "cancelled")
+        name = key(column.name).removeprefix("is")
+        text = text.str.replace(YES, next((word for start, word in FLAGS.items() if name.startswith(start)), ""))
         ledger.drop("cancelled or refunded", column.rows(text.str.contains(CANCELLED)) & (quantity > 0))
         ledger.drop("not a purchase", column.rows(text.str.contains(BROWSING)))
         returned |= column.rows(text.str.contains(RETURN))
     return returned
 
 
-def _is_count(values: pl.Series, column: Column, roles: Roles, rows: object, live: np.ndarray) -> bool:
-    """Whether AMOUNT counts units: it is whole, and for the most part smaller than the money beside it."""
-    money = next((role for role in ("amount", "price") if role in roles), None)
-    if money is None or (values != values.floor()).any():
-        return False
-    count, other = np.abs(column.rows(values)[live]), np.abs(rows(money)[live])  # type: ignore[operator]
-    # A total in a currency without cents is a multiple of the price.
-    is_multiple = (other > 0) & (count >= other) & (count % np.where(other > 0, other, 1) == 0)
-    return bool(is_multiple.mean() < 0.9 and np.nanmedian(count) <= 24)
+def _is_count(count: np.ndarray, money: np.ndarray) -> bool:
+    """Whether AMOUNT counts units: it is whole and mostly small, and no multiple of the price as a total would be."""
+    filled = ~np.isnan(count)
+    count, money = np.abs(count[filled]), np.abs(money[filled])
+    is_multiple = (money > 0) & (count >= money) & (count % np.where(money > 0, money, 1) == 0)
+    return bool((count % 1 == 0).all() and is_multiple.mean() < 0.9 and np.median(count) <= 24)
 
 
 def _is_order_total(amount: np.ndarray, basket: np.ndarray, live: np.ndarray) -> bool:
@@ -112,10 +110,7 @@ def _is_order_total(amount: np.ndarray, basket: np.ndarray, live: np.ndarray) ->
     several = np.bincount(basket) > 1
     if several.sum() < 5:
         return False
-    some = np.zeros(len(several))
-    some[basket] = amount
-    varies = np.zeros(len(several), dtype=bool)
-    varies[basket[some[basket] != amount]] = True
+    some, varies = one_of_each(basket, amount, len(several))
     return bool(varies[several].mean() < 0.02 and np.ptp(some[several & ~varies]) > 0)
 
 

@@ -12,7 +12,7 @@ from basketry.readers.settings import ReadSettings
 CHARGES = (
     "postage|shipping|carriage|freight|delivery|handling|p p|fees?|charges?|surcharges?|commission|gratuity|tip|"
     "tax|vat|levy|deposits?|discounts?|coupons?|vouchers?|rebate|refund|rounding|adjust|adjustments?|bad debt|"
-    "donation|cashback|gift (?:card|certificate)s?|fuel|gasoline|petrol|diesel|unleaded|"
+    "donation|cashback|gift (?:card|certificate|voucher)s?|fuel|gasoline|petrol|diesel|unleaded|"
     "(?:carrier|shopping|checkout) bags?|(?:misc|miscellaneous) (?:sales?|items?)|test (?:product|item)|"
     "versand|versandkosten|porto|pfand|rabatt|gutschein|tragetasche|frais de port|livraison|gastos de envio"
 )
@@ -24,7 +24,8 @@ QUALIFIERS = (
 )
 WHOLE_NAMES = (
     "manual|manual entry|samples|post|misc|miscellaneous|open (?:item|department)|custom amount|"
-    "(?:p |c )?(?:(?:small|large|plastic|paper|single use) )*bag(?: (?:charge|fee|levy|tax|deposit|for life))?(?: p| c)?"
+    "(?:p |c )?(?:(?:small|large|plastic|paper|single use) )*bag"
+    "(?: (?:charge|fee|levy|tax|deposit|for life))?(?: p| c)?"
 )
 ENDINGS = "postage|fees?|surcharge|commission|gift voucher"
 PLACEHOLDERS = "none|null|nan|n a|unknown|undefined|no item|test|dummy|placeholder|total|subtotal|grand total"

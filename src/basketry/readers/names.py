@@ -10,7 +10,7 @@ LABEL = "name title description desc label"
 
 def words(name: str) -> list[str]:
     """`InvoiceNo`, `invoice_no` and `Invoice #` are all ["invoice", "no"]; a unit in brackets is left out."""
-    name = re.sub(r"(?<=\w)\s*[(\[][^()\[\]]*[)\]]'*$", "", name[:200]).replace("#", " no ")
+    name = re.sub(r"(?<=\w)\s*[(\[][^()\[\]]*[)\]]$", "", name[:200]).replace("#", " no ")
     plain = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).lower())
 

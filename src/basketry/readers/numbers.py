@@ -26,7 +26,8 @@ def _readings(column: Column) -> tuple[pl.Series, dict[str, pl.Series]]:
         return numbers.is_not_null(), {".": numbers, ",": numbers}
     text = column.text()
     bare = (
-        text.str.replace_all(CURRENCY, "")
+        text.str.normalize("NFKC")
+        .str.replace_all(CURRENCY, "")
         .str.replace_all(r"[\s'’]", "")
         .str.replace(r"[−–]", "-")
         .str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")

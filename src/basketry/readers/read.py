@@ -62,14 +62,15 @@ def read(source: Any, *, products: Any = None, customers: Any = None, **options:
     sales = parse_lines(columns, roles, settings)
     # Each step lets go of the arrays that the later ones do not need: the peak is what a large file must fit in.
     columns = {name: columns[name] for name in trips + [roles[role][0] for role in DESCRIPTIONS if role in roles]}
+    sales.further = list(columns.values())
     form_baskets(sales)
     net_returns(sales)
     if not sales.live.any():
         reasons = ", ".join(f"{reason}: {count:,}" for reason, count in sales.dropped.items())
         raise BasketryError(f"No row of {table.name} is a purchase ({reasons}): check the file and its --column flags.")
-    if "name" in roles and "name" not in settings.columns:
-        if is_customers_name(columns[roles["name"][0]], sales.product, sales.customer, sales.live):
-            sales.notes.append(f"Column {roles.pop('name')[0]} names customers, not products, so it is not used.")
+    is_guess = "name" in roles and "name" not in settings.columns
+    if is_guess and is_customers_name(columns[roles["name"][0]], sales.product, sales.customer, sales.live):
+        sales.notes.append(f"Column {roles.pop('name')[0]} names customers, not products, so it is not used.")
 
     parts = _assemble(sales, columns, roles, sides, trips, settings)
     audit = _audit(table, roles, sides, sales, parts[0], parts[3])

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from basketry.data.ids import UNKNOWN
+from basketry.data.ids import UNKNOWN, IdMap
 from basketry.readers.sales import Sales
 
 
@@ -39,15 +39,22 @@ def _undo(sales: Sales, owner: np.ndarray, returns: np.ndarray, *, by_time: bool
             "time": sales.time[rows],
             "units": sales.quantity[rows].astype(np.float64),
             "amount": sales.amount[rows] if sales.amount is not None else np.zeros(len(rows)),
-            "basket": sales.basket_ids.gather(pl.Series(sales.basket[rows]).replace(UNKNOWN, None)),
+            "basket": IdMap(sales.basket_ids).spellings(sales.basket[rows]),
+            "customer": IdMap(sales.customer_ids).spellings(sales.customer[rows]),
         }
     )
     for sign in (units < 0, units > 0):
         lines = lines.join(lines.filter(sign), on="pair", how="semi")
     if not len(lines):
         return
-    order = [pl.col("time"), units < 0] if by_time else [units < 0, pl.col("time")]
-    lines = lines.sort("pair", *order, pl.col("basket").str.len_bytes(), "basket", "units", "amount")
+    if owner is sales.basket:
+        # A credit note may bear the number of someone else's receipt.
+        buyer = pl.col("customer").filter(units > 0).first().over("pair")
+        lines = lines.filter((pl.col("customer") == buyer).fill_null(True))
+    ties = sales.tie_breaks(lines["row"].to_numpy())
+    lines = lines.with_columns(**ties, length=pl.col("basket").str.len_bytes(), returned=units < 0)
+    order = ["time", "returned"] if by_time else ["returned", "time"]
+    lines = lines.sort("pair", *order, "length", "basket", "customer", "units", "amount", *ties)
     lines = lines.with_columns(total=units.cum_sum().over("pair")).with_columns(
         later_low=total.cum_min(reverse=True).over("pair"),
         earlier_low=(total - units).cum_min().over("pair"),

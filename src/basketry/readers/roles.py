@@ -43,11 +43,13 @@ def no_such_column(table: Table, name: str, option: str) -> BasketryError:
 
 def sales_roles(table: Table, columns: Mapping[str, str]) -> Roles:
     """The roles in a table of sales: the user's choices, then what the names say."""
+    if columns.get("rating"):
+        raise BasketryError("Ratings are not read from a table of sales: leave out --column rating.")
     roles = named_roles(table, columns, SALES + DESCRIPTIONS)
     for role in SALES:
         if role in columns and role not in roles:
             raise no_such_column(table, columns[role], f"--column {role}")
-    if "price" in roles and roles["price"]:
+    if roles.get("price"):
         roles.setdefault("amount", ())
     recognise(table, roles, [role for role in SALES + DESCRIPTIONS if role not in columns])
     if "product" not in roles and "name" in roles:

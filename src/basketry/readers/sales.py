@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from basketry.data.clock import Clock
+from basketry.readers.column import Column
 
 
 @dataclass(eq=False)
@@ -42,3 +43,12 @@ class Sales(Ledger):
     """float32, below zero for a return."""
     amount: np.ndarray | None
     """float32, or NaN."""
+    further: list[Column] = field(default_factory=list)
+    """The other columns that reach the dataset."""
+
+    def tie_breaks(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """Keys that order rows which are alike in all else, so that their place in the file never does."""
+        return {
+            f"tie {number}": column.text().rank("dense").fill_null(0).to_numpy()[column.codes[rows]]
+            for number, column in enumerate(self.further)
+        }

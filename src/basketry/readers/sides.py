@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import polars as pl
 from basketry.data.ids import UNKNOWN, IdMap
 from basketry.errors import BasketryError
 from basketry.readers.column import MISSING, Column, commonest, is_missing, load
+from basketry.readers.lines import TOTAL
 from basketry.readers.names import key
 from basketry.readers.numbers import typed
 from basketry.readers.roles import DESCRIPTIONS, Roles, find_column, named_roles, recognise, unclear
@@ -68,26 +70,28 @@ def read_side(side: Side, settings: ReadSettings, notes: list[str]) -> pl.DataFr
     columns = load(side.table, side.table.header)
     notes.extend(side.table.notes)
     ids, codes = code_ids([columns[name] for name in side.roles[side.role]], may_be_missing=side.role == "customer")
-    rows = codes != UNKNOWN
+    kept = ~ids.str.contains(TOTAL)
+    rows = np.append(kept.to_numpy(), False)[codes]
     if not rows.any():
         raise BasketryError(f"{side.table.name} has no {side.role} ids: fill it, or leave it out.")
-    if repeats := int(rows.sum()) - len(ids):
+    if repeats := int(rows.sum()) - int(kept.sum()):
         notes.append(f"Rows of {side.table.name} that repeat an id were merged by the commonest value: {repeats:,}.")
 
-    def per_id(column: Column, parse: Callable[..., pl.Series], *first: str) -> pl.Series:
-        return commonest(codes[rows], len(ids), parse(*first, column.used_by(rows)), column.codes[rows])
+    def per_id(name: str, parse: Callable[[Column], pl.Series]) -> pl.Series:
+        return commonest(codes[rows], len(ids), parse(columns[name].used_by(rows)), columns[name].codes[rows])
 
     result = {side.role: ids}
     for role, (name, *_) in side.roles.items():
         if role != side.role:
-            result[role] = per_id(columns[name], describe, role)
+            result[role] = per_id(name, partial(describe, role))
     taken = {name for names in side.roles.values() for name in names}
     reserved = {side.role, *((*DESCRIPTIONS, "merchandise") if side.role == "product" else ())}
     for name in side.table.header:
         if name not in taken:
-            values = per_id(columns[name], lambda column: typed(column, settings.decimal))
-            result[f"{name}'" if name in reserved else name] = values
-    return pl.DataFrame(result)
+            values = per_id(name, partial(typed, decimal=settings.decimal))
+            if values.count() or not name.startswith("column "):
+                result[f"{name} (other)" if name in reserved else name] = values
+    return pl.DataFrame(result).filter(kept)
 
 
 def merge(sold: pl.DataFrame, listed: pl.DataFrame, side: Side, notes: list[str]) -> pl.DataFrame:
@@ -100,7 +104,7 @@ def merge(sold: pl.DataFrame, listed: pl.DataFrame, side: Side, notes: list[str]
             f"which has ids such as {listed[role].min()!r}: spell the ids alike, and give both columns one name."
         )
     if len(unlisted):
-        notes.append(f"{len(unlisted):,} of {len(sold):,} {role}s are not in {name}, such as {unlisted.min()}.")
+        notes.append(f"{len(unlisted):,} of {len(sold):,} {role}s are not in {name}, such as {unlisted.min()!s}.")
     both = [column for column in sold.columns[1:] if column in listed.columns]
     joined = listed.join(sold, on=role, how="full", coalesce=True, suffix="\0")
     return joined.with_columns(pl.coalesce(one, f"{one}\0") for one in both).drop(f"{one}\0" for one in both)

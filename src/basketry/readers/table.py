@@ -46,8 +46,10 @@ def tidy_header(cells: Sequence[object], source: str) -> list[str]:
     header: dict[str, None] = {}
     for number, cell in enumerate(cells, 1):
         name = " ".join(str(cell).replace("\ufeff", "").split()) or f"column {number}"
+        if name == "*" or (name.startswith("^") and name.endswith("$")):
+            name = f"({name})"  # Polars would take it for a pattern.
         while name in header:
-            name += "'"
+            name += f" ({number})"
         header[name] = None
     return list(header)
 

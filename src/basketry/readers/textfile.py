@@ -11,10 +11,15 @@ from pathlib import Path
 from basketry.errors import BasketryError
 
 FIRST_BLOCK = 1 << 18
-BLOCK = 1 << 22
+BLOCK = 1 << 23
 MAX_LINE = 1 << 24
 MAX_BYTES = 50 * 10**9
 GZIP = b"\x1f\x8b"
+
+
+def _is_wide(start: bytes) -> bool:
+    """Whether text has two bytes to a character."""
+    return start[:100].count(0) > 2
 
 
 @dataclass
@@ -53,7 +58,7 @@ class TextFile:
         decoder = None
         try:
             for number, chunk in enumerate(self._chunks()):
-                if self.encoding is None and (not chunk.isascii() or (number == 0 and b"\0" in chunk[:100])):
+                if self.encoding is None and (not chunk.isascii() or (number == 0 and _is_wide(chunk))):
                     self.encoding = self._detect(chunk, number == 0)
                 if self.encoding is not None and codecs.lookup(self.encoding).name != "utf-8":
                     decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
@@ -77,7 +82,7 @@ class TextFile:
     def _detect(self, chunk: bytes, first: bool) -> str:
         from charset_normalizer import from_bytes
 
-        if first and b"\0" in chunk[:100]:
+        if first and _is_wide(chunk):
             sample, candidates = chunk[: min(len(chunk), 4_096) // 4 * 4], ["utf_16", "utf_16_le", "utf_16_be"]
         else:
             start = re.search(rb"[\x80-\xff]", chunk).start()  # type: ignore[union-attr]

@@ -88,7 +88,9 @@ def _split(column: Column, text: pl.Series) -> tuple[pl.Series, pl.Series]:
     of_day = by_distinct(clocks, _clock_seconds)
     column.refuse(clocks.is_not_null() & of_day.is_null(), "whose time of day does not exist: mend it")
     dates = text.str.replace(TIME_OF_DAY, " ")
-    return by_distinct(dates, lambda one: one.str.strip_chars(" ,T")).set(text.is_null(), None), of_day.fill_null(0)
+    return by_distinct(dates, lambda one: one.str.strip_chars_end(" ,T").str.strip_chars()).set(
+        text.is_null(), None
+    ), of_day.fill_null(0)
 
 
 def _clock_seconds(text: pl.Series) -> pl.Series:
