@@ -20,7 +20,7 @@ def examples(page):
     return re.findall(r"^```(python|bash)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, basketry, small_csv, tmp_path, monkeypatch):
     shutil.copy(small_csv, tmp_path / "sales.csv")
     monkeypatch.chdir(tmp_path)

@@ -51,7 +51,8 @@ def test_inspect_accounts_for_every_row(basketry, small_sales, tmp_path):
     )
     facts = json.loads(basketry("inspect", tmp_path / "sales.parquet", "--json").out)
     assert [facts[name] for name in ("customers", "baskets", "products", "lines")] == [80, 1_200, 24, 4_800]
-    assert (sum(facts["dropped"].values()), facts["rows"], facts["first"][:10]) == (5, 4_805, "2025-01-01")
+    assert (sum(facts["dropped"].values()), facts["rows"]) == (5, 4_805)
+    assert facts["first"] == str(small_sales["time"].min())
     words = basketry("inspect", tmp_path / "sales.parquet").out.split()
     assert {"4,805", "4,800", "1,200", "5"} <= set(words)
 

@@ -92,13 +92,15 @@ def test_trends_find_a_peak_and_a_rise():
     assert table.drop_nulls("peak").select("motivation", "peak", "peak_ratio").rows() == [
         (1, 31, pytest.approx(2.7, 0.1))
     ]
-    assert table.drop_nulls("change").select("motivation", "change").rows() == [(2, pytest.approx(1.4, 0.05))]
+    assert table.drop_nulls("late").select("motivation", "early", "late").rows() == [
+        pytest.approx((2, 1 / 40, 1.4 / 40.4), 0.03)
+    ]
 
 
 @pytest.mark.parametrize("baskets, size", [(2, 4), (10, 10), (100, 20)])
 def test_trends_seldom_take_noise_for_a_pattern(baskets, size):
     table = trends(timeline_of(size * np.random.default_rng(0).poisson(baskets, (200, 52))))
-    assert table["peak"].count() + table["change"].count() <= 4
+    assert table["peak"].count() + table["late"].count() <= 4
 
 
 def test_a_tills_category_labels_are_tidied():
@@ -110,3 +112,8 @@ def test_a_tills_category_labels_are_tidied():
 def test_a_qualifier_stays_where_it_tells_categories_apart():
     items = items_of(list("ab"), category=["Grocery - Dairy", "Grocery - Bakery"])
     assert name_motivations(items, blocks(1, 1)) == ["Grocery - dairy", "Grocery - bakery"]
+
+
+def test_a_vague_word_gives_way_to_its_main_kinds():
+    names = ["JUMBO BAG OWLS", "JUMBO BAG APPLES", "LUNCH BAG CARS", "LUNCH BAG SUKI", "SHOE BAG", "TEA", "JAM"]
+    assert name_motivations(items_of(names), blocks(5, 2))[0] == "Jumbo bag & lunch bag"

@@ -8,7 +8,7 @@ from basketry.report import wording
 
 HOSTILE = [
     "</script><img src=x onerror=alert(1)>",
-    '"><a href="https://example.com">link</a>',
+    '"><a href="//example.com">link</a>',
     "<!--<script> {{ 7 * 7 }} %{z} &amp;",
 ]
 
@@ -71,7 +71,8 @@ def test_users_text_stays_text(visit, small_sales, tmp_path):
     page = visit(report_of(tmp_path, tmp_path / "<img src=x>.parquet", n_motivations=4))
     assert page.locator("img, a:not([href^='#'])").count() == 0
     assert page.locator(".products").get_by_text(HOSTILE[0], exact=True).count() >= 1
-    assert set(HOSTILE) <= set(page.locator(".ytick").all_text_contents())
+    labels = {label.lower() for label in page.locator(".ytick").all_text_contents()}
+    assert labels == {*HOSTILE, "christmas"}
     page.set_viewport_size({"width": 360, "height": 700})
     assert fits_its_width(page)
 
@@ -95,3 +96,8 @@ def test_a_tiny_shop_with_bare_ids_has_a_report(visit, small_sales, tmp_path, co
 )
 def test_periods_are_spoken_of_in_their_unit(periods, phrase):
     assert wording.Periods.of(periods).during(periods[0]) == phrase
+
+
+def test_capitals_are_calmed_but_codes_and_chosen_spellings_are_kept():
+    texts = ["SET/2 RED TEA TOWELS", "85123A", "A4 PAPER", "iPhone CASE"]
+    assert list(map(wording.calm, texts)) == ["Set/2 red tea towels", "85123A", "A4 paper", "iPhone CASE"]

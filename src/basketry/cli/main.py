@@ -77,8 +77,6 @@ def _sentence(error: CycloptsError) -> str:
     """The parser's complaint, which may be several sentences, as one with a cure."""
     from cyclopts import MissingArgumentError, UnusedCliTokensError
 
-    if isinstance(error.__cause__, BasketryError):
-        return str(error.__cause__)
     if isinstance(error, UnusedCliTokensError):
         cause = f"{' '.join(error.unused_tokens or ())} is more than this command takes"
     elif isinstance(error, MissingArgumentError) and error.argument:

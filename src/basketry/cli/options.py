@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, make_dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, make_dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Group, Parameter, Token
+from cyclopts import Group, Parameter
 
 from basketry.compute.settings import RunSettings
 from basketry.errors import BasketryError
@@ -26,14 +26,14 @@ def _flags(title: str, place: int) -> Parameter:
     )
 
 
-def _pairs(_: object, tokens: tuple[Token, ...]) -> dict[str, str]:
+def _pairs(flag: str, texts: Iterable[str]) -> dict[str, str]:
     pairs: dict[str, str] = {}
-    for token in tokens:
-        key, equals, value = token.value.partition("=")
+    for text in texts:
+        key, equals, value = text.partition("=")
         if not equals:
-            raise BasketryError(f"{token.keyword} {token.value} has no = in it: write it as in customer=Member.")
+            raise BasketryError(f"{flag} {text} has no = in it: give two names with = between them.")
         if pairs.setdefault(key.strip().lower(), value) != value:
-            raise BasketryError(f"{token.keyword} names {key} twice: keep one of them.")
+            raise BasketryError(f"{flag} names {key} twice: keep one of them.")
     return pairs
 
 
@@ -45,18 +45,17 @@ class Reading(ReadSettings):
     customers: str | None = None
     """A table of customers, with what is known about them."""
     columns: Annotated[
-        Mapping[str, str],
+        tuple[str, ...],
         Parameter(
             name="--column",
-            converter=_pairs,
-            accepts_keys=False,
-            n_tokens=1,
-            allow_repeating=True,
             metavar="ROLE=NAME",
-            show_default=False,
             help=f"Which column plays a role, where its name does not say so. The roles are {', '.join(ROLES)}.",
         ),
-    ] = field(default_factory=dict)
+    ] = ()  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        self.columns = _pairs("--column", self.columns)  # type: ignore[assignment]
+        super().__post_init__()
 
     def read(self, source: str) -> Dataset:
         from basketry.readers.read import read

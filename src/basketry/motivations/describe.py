@@ -105,8 +105,8 @@ def course(timeline: pl.DataFrame) -> pl.DataFrame:
 
 
 def trends(timeline: pl.DataFrame) -> pl.DataFrame:
-    """For each motivation: its `peak` period, the `peak_ratio` of its share then to its usual share, and its `change`
-    from the first half of the periods to the second, as a ratio. Each is null where it is slight or may be noise.
+    """For each motivation: its `peak` period and the `peak_ratio` of its share then to its usual share; and its share
+    in the `early` and the `late` half of the periods. Each pair is null where the movement is slight or may be noise.
     """
     purchases, expected = pl.col("purchases"), pl.col("expected")
     surprise = 2 * ((purchases + STEADYING).sqrt() - (expected + STEADYING).sqrt())
@@ -123,6 +123,8 @@ def trends(timeline: pl.DataFrame) -> pl.DataFrame:
             peak=pl.col("period").get(top),
             peak_ratio=pl.col("ratio").get(top),
             change=after / before,
+            early=(purchases * pl.col("usual")).filter(~late).sum() / expected.filter(~late).sum(),
+            late=(purchases * pl.col("usual")).filter(late).sum() / expected.filter(late).sum(),
             peak_z=surprise.max() / noise,
             change_z=(after - before).abs() / (1 / halves[0][1] + 1 / halves[1][1]).sqrt() / noise,
         )
@@ -130,5 +132,5 @@ def trends(timeline: pl.DataFrame) -> pl.DataFrame:
     peaks = (pl.col("peak_z") > CERTAINTY) & (pl.col("peak_ratio") >= MARKED_PEAK)
     changes = (pl.col("change_z") > CERTAINTY) & (pl.col("change").log().abs() >= np.log(MARKED_CHANGE))
     return table.select(
-        "motivation", pl.when(peaks).then(pl.col("peak", "peak_ratio")), pl.when(changes).then("change")
+        "motivation", pl.when(peaks).then(pl.col("peak", "peak_ratio")), pl.when(changes).then(pl.col("early", "late"))
     )

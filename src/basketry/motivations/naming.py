@@ -34,7 +34,7 @@ ONE_PRODUCT_WEIGHT = 0.5
 ADJECTIVE_WEIGHT = 0.25
 UNFINISHED_WEIGHT = 0.5
 """For a phrase whose last word, like "jumbo", hardly ever ends a name."""
-MOSTLY = 0.45
+MOSTLY = 0.55
 """A phrase gives way to a longer one that describes this fraction of its purchases."""
 WORTH_ADDING = 0.15
 """A further term joins the name if it scores this fraction of the first."""
@@ -118,17 +118,30 @@ def _best_terms(
         best = int(np.argmax(score))
         if score[best] <= 1e-9:
             return
-        yield _fullest(terms, present[best], present[mass >= MOSTLY * mass[best]]), float(score[best])
+        for text in _in_full(terms, present[best], present, mass / mass[best]):
+            yield text, float(score[best])
         left[own[[best]].indices] = 0
 
 
-def _fullest(terms: _Terms, term: int, rivals: np.ndarray) -> str:
-    """The most trusted of the rival phrases that hold this one: "lunch bag" for "bag"."""
+def _in_full(terms: _Terms, term: int, rivals: np.ndarray, parts: np.ndarray) -> list[str]:
+    """A phrase as its products mostly have it: "bag" may be "lunch bag", or "lunch bag" and "jumbo bag".
+
+    `parts` holds each rival term's purchases as a fraction of this term's.
+    """
     text = terms.text[term]
     if terms.weight[term] == CATEGORY_WEIGHT:
-        return text
-    fuller = [rival for rival in rivals if _holds(terms.text[rival], text)]
-    return terms.text[max([term, *fuller], key=terms.weight.__getitem__)]
+        return [text]
+    ranked = [place for place in largest(parts, 50) if _holds(terms.text[rivals[place]], text)]
+    fullest = max([term, *(rivals[place] for place in ranked if parts[place] >= MOSTLY)], key=terms.weight.__getitem__)
+    one_word_more = re.compile(rf"\S+ {re.escape(text)}", re.IGNORECASE)
+    kinds = [
+        place
+        for place in ranked
+        if one_word_more.fullmatch(terms.text[rivals[place]]) and terms.weight[rivals[place]] > terms.weight[term]
+    ][:2]
+    if fullest == term and parts[kinds].sum() >= MOSTLY:
+        return [terms.text[rivals[place]] for place in kinds]
+    return [terms.text[fullest]]
 
 
 def _holds(phrase: str, words: str) -> bool:
@@ -155,7 +168,7 @@ def _heads(categories: pl.Series) -> pl.Series:
     full = pl.col("full")
     head = full.str.replace(r"(?i)(\s-\s|:|-all\b).*", "").str.replace(r"(?i)([aeiou]\p{L}{2,})/.*", "$1")
     clear = full.n_unique().over(head) <= pl.max_horizontal(1, full.n_unique() // 20)
-    leaves = categories.str.replace(r".*>", "").str.strip_chars().to_frame("full")
+    leaves = categories.str.replace(r".* > ", "").str.strip_chars().to_frame("full")
     return leaves.select(pl.when(clear & (head != "")).then(head.str.strip_chars()).otherwise(full)).to_series()
 
 

@@ -30,7 +30,13 @@ class Profile:
     periods: Periods
     peak: Any
     peak_ratio: float | None
-    change: float | None
+    early: float | None
+    late: float | None
+
+    @property
+    def shift(self) -> float:
+        """The gain in share from the first half of the periods to the second; zero unless it is clear."""
+        return (self.late or 0) - (self.early or 0)
 
 
 _gathered: WeakKeyDictionary[Shop, list[Profile]] = WeakKeyDictionary()
@@ -63,7 +69,8 @@ def _gather(shop: Shop) -> list[Profile]:
             periods,
             row["peak"],
             row["peak_ratio"],
-            row["change"],
+            row["early"],
+            row["late"],
         )
         for row in summary.iter_rows(named=True)
     ]

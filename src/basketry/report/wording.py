@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -26,16 +27,11 @@ def times(ratio: float) -> str:
     return f"{ratio:,.0f}×" if ratio >= 9.95 else f"{ratio:.1f}×"
 
 
-def change(ratio: float) -> str:
-    return times(ratio) if ratio >= 2 else f"{ratio - 1:+.0%}".replace("-", "−")
-
-
 def calm(text: str) -> str:
     """Many tills write everything in capitals, which is hard to read in a list. Codes such as 85123A are kept."""
     if not text.isupper():
         return text
-    words = [word if any(map(str.isdigit, word)) else word.lower() for word in text.split(" ")]
-    return text[0] + " ".join(words)[1:]
+    return text[0] + re.sub(r"\b[^\W\d]+\b", lambda word: word[0].lower(), text)[1:]
 
 
 def day(value: date) -> str:
@@ -67,4 +63,4 @@ class Periods:
         return {"week": "in the week of ", "month": "in "}.get(self.unit, "on ") + self.label(period)
 
 
-FILTERS = {function.__name__: function for function in (number, counted, percent, times, change, calm, day)}
+FILTERS = {function.__name__: function for function in (number, counted, percent, times, calm, day)}

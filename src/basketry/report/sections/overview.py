@@ -25,8 +25,8 @@ def _highlights(motivations: list[Profile]) -> dict[str, Profile]:
     scores = {
         "largest": lambda one: one.share,
         "peak": lambda one: one.peak_ratio or 0,
-        "rising": lambda one: (one.change or 1) - 1,
-        "fading": lambda one: 1 - (one.change or 1),
+        "rising": lambda one: one.shift,
+        "fading": lambda one: -one.shift,
     }
     left, chosen = {one.number: one for one in motivations}, {}
     for respect, score in scores.items():
