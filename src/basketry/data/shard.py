@@ -42,6 +42,8 @@ class Shard:
 
     def with_lines(self, kept: np.ndarray) -> Shard:
         """The marked lines, without the baskets and customers that this leaves empty."""
+        if kept.all():
+            return self
         basket_start, baskets = ragged.keep(self.basket_start, kept)
         customer_start, customers = ragged.keep(self.customer_start, baskets)
         return Shard(
@@ -58,6 +60,10 @@ class Shard:
     def with_baskets(self, kept: np.ndarray) -> Shard:
         """The marked baskets, without the customers that this leaves empty."""
         return self.with_lines(np.repeat(kept, np.diff(self.basket_start)))
+
+    def with_customers(self, kept: np.ndarray) -> Shard:
+        """The marked customers."""
+        return self.with_baskets(np.repeat(kept, np.diff(self.customer_start)))
 
     def to_bundle(self) -> Bundle:
         return {

@@ -123,7 +123,9 @@ class Covariate:
         """Write this covariate's features."""
         if self.limits:
             known = np.isfinite(values)
-            features[:, 0] = np.where(known, (values.clip(*self.limits) - self.means[0]) / self.scale, 0)
+            features[:, 0] = np.where(
+                known, (values.clip(self.limits[0], self.limits[1]) - self.means[0]) / self.scale, 0
+            )
             features[:, 1:] = ~known[:, None] - np.array(self.means[1:]) if self.levels else 0
         else:
             hits = values[:, None] == np.array(self.levels, dtype=values.dtype)

@@ -20,25 +20,45 @@ from basketry.compute.random import uniform
 from basketry.compute.simd import LANES, load, splat, store
 from basketry.data import ragged
 
+GROUPS = {0: 1, 20_000: 2, 1_500_000: 4, 10_000_000: 8}
+"""Purchases → blocks in a round. More serve more threads, but each round walks all the trips."""
 MAX_WAVE = 32
 _AHEAD = 8
 
 
 class Gibbs:
-    """A chain over each purchase's motivation, under priors of 1/M on trips and 1/J on items."""
+    """A chain over each purchase's motivation.
 
-    def __init__(self, trip_start: np.ndarray, item: np.ndarray, n_items: int, n_motivations: int, seed: int) -> None:
+    Parameters
+    ----------
+    priors
+        The Dirichlet priors (α, β) of trips and of motivations. By default the published 1/M and 1/J.
+    start
+        Each purchase's first motivation. By default a random one for each whole trip, which is a better guess than
+        one for each purchase.
+    """
+
+    def __init__(
+        self,
+        trip_start: np.ndarray,
+        item: np.ndarray,
+        n_items: int,
+        n_motivations: int,
+        seed: int | np.random.Generator,
+        priors: tuple[float, float] | None = None,
+        start: np.ndarray | None = None,
+    ) -> None:
         self.n_motivations, self.n_items = n_motivations, n_items
-        self.trip_prior, self.item_prior = 1 / n_motivations, 1 / n_items
+        self.trip_prior, self.item_prior = priors or (1 / n_motivations, 1 / n_items)
         self.random = np.random.default_rng(seed)
         self.trip_sizes = np.diff(trip_start)
-        # More groups serve more threads, but each round walks all trips.
-        self.groups = int(np.searchsorted([0, 20_000, 2_000_000, 2_000_000, *[10_000_000] * 4], len(item), "right"))
+        self.groups = max(groups for least, groups in GROUPS.items() if len(item) >= least)
         self.wave = int(np.clip(len(item) // 2_000, 1, MAX_WAVE))
         self._schedule(trip_start, item)
 
-        # One motivation for a whole trip is a better first guess than one for each purchase.
-        self.z = self.random.integers(n_motivations, size=len(self.trip_sizes), dtype=np.uint16)[self.trip]
+        if start is None:
+            start = self.random.integers(n_motivations, size=len(self.trip_sizes)).repeat(self.trip_sizes)
+        self.z = start[self.order].astype(np.uint16)
         self._counts = simd.rows(n_items, n_motivations)
         np.add.at(self._counts, (self.item[: len(item)], self.z), np.float32(1))
         self.sizes = np.bincount(self.z, minlength=n_motivations)
@@ -57,9 +77,9 @@ class Gibbs:
         piece = tile * self.groups + group_of[item]
         turn = ragged.ranks(piece * self.wave + seat)
         wave = piece * (turn.max() + 1) + turn
-        order = np.argsort(wave * self.wave + seat)
+        self.order = order = np.argsort(wave * self.wave + seat)
 
-        self.trip, self.seat = trip[order], seat[order].astype(np.uint8)
+        self.seat = seat[order].astype(np.uint8)
         self.item = np.pad(item[order].astype(np.uint32), (0, _AHEAD))
         self.wave_start = np.append(np.flatnonzero(np.diff(wave[order], prepend=-1)), len(item)).astype(np.uint64)
         waves = np.bincount(piece[order[self.wave_start[:-1]]], minlength=self.tiles_per_run * self.groups**2)
@@ -69,6 +89,13 @@ class Gibbs:
     def counts(self) -> np.ndarray:
         """Items × M: the purchases now assigned."""
         return self._counts[:, : self.n_motivations]
+
+    @property
+    def motivations(self) -> np.ndarray:
+        """Each purchase's motivation now, in the order in which they were given."""
+        z = np.empty_like(self.z)
+        z[self.order] = self.z
+        return z
 
     def sweep(self, pool: Pool) -> None:
         """Draw every purchase's motivation once."""
@@ -90,7 +117,8 @@ class Gibbs:
 
     def log_likelihood(self) -> float:
         """The collapsed log p(y, z)."""
-        cells = np.unique_counts(self.trip.astype(np.int64) * self.n_motivations + self.z).counts
+        trip = np.arange(len(self.trip_sizes)).repeat(self.trip_sizes)
+        cells = np.unique_counts(trip * self.n_motivations + self.motivations).counts
         by_trip = _log_polya(cells, self.trip_sizes, self.trip_prior, self.n_motivations)
         return by_trip + _log_polya(self.counts[self.counts > 0], self.sizes, self.item_prior, self.n_items)
 

@@ -13,7 +13,7 @@ from basketry.compute.settings import RunSettings
 from basketry.data.dataset import Dataset
 from basketry.errors import BasketryError, require_whole
 from basketry.motivations import describe
-from basketry.motivations.fitting import Fit, fit_motivations
+from basketry.motivations.fitted import Fit
 from basketry.motivations.settings import MotivationSettings
 from basketry.storage.bundle import Bundle
 
@@ -38,6 +38,8 @@ class Motivations(MotivationSettings, RunSettings):
         """Learn the motivations afresh from a dataset, as `basketry.read` gives it."""
         if not isinstance(data, Dataset):
             raise BasketryError(f"fit takes a dataset, not a {type(data).__name__}: make one with basketry.read.")
+        from basketry.motivations.fitting import fit_motivations
+
         with Pool(self.threads) as pool:
             self._fitted = fit_motivations(data, self, pool, self.seed)
         return self
@@ -65,8 +67,8 @@ class Motivations(MotivationSettings, RunSettings):
 
     @property
     def coverage(self) -> dict[str, int]:
-        """How many products, and purchases, were modelled, pooled, set aside as rare, or not merchandise."""
-        return self._fit.design.vocabulary.coverage()
+        """How many products, and purchases, were modelled, pooled, set aside as rare, not merchandise or anonymous."""
+        return dict(self._fit.coverage)
 
     @property
     def bound(self) -> float:

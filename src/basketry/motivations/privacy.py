@@ -5,9 +5,9 @@ import re
 import polars as pl
 
 _ALWAYS = re.compile(
-    r"e ?mail|\bmail\b|address|addr\b|adresse|direccion|street|stra(ss|ß)e|post ?(al ?)?code|\bzip|\bplz\b|city\b(?<!icity)"
-    r"|\btown\b|phone|mobile|\btel\b|telefon|\bfax\b|\bip\b|\biban\b|\bssn\b|passw|\bdob\b|birth ?(day|date)|date of birth"
-    r"|surname|forename|(first|last|full|user|nick) ?name|[vn]\w+name\b|apellido|pr[eé]nom|latitude|longitude"
+    r"e ?mail|address|adresse|direccion|street|stra(ss|ß)e|post ?(al ?)?code|phone|telefon|passw|latitude|longitude"
+    r"|(sur|fore|vor|nach|familien|(first|last|full|user|nick|customer) ?)name|apellido|pr[eé]nom|birth ?(day|date)"
+    r"|\b(mail|addr|zip|zipcode|plz|city|town|mobile|tel|fax|ip|iban|ssn|dob|fname|lname|date of birth)\b"
 )
 _NAME = {"name", "names", "nom", "nombre", "naam", "nome"}
 _THINGS = {"store", "branch", "shop", "region", "country", "state", "segment", "group", "tier", "plan", "channel"}

@@ -25,8 +25,10 @@ class MotivationSettings:
         A product in fewer baskets is pooled with the rare products of its category, or set aside.
     count_quantities
         Count each unit as a purchase. By default a product counts once in a basket.
+    use_anonymous
+        Learn from baskets without a customer too. By default only where they hold most of the purchases.
     product_prior
-        The Dirichlet prior on each motivation's products, in purchases for each product.
+        The Dirichlet prior on each motivation's products, in purchases of each. The published one is 1/J.
     sweeps
         Sweeps of the Gibbs sampler that finds the start.
     max_iterations
@@ -39,10 +41,11 @@ class MotivationSettings:
     variant: Variant = "FULL"
     min_baskets: int | None = None
     count_quantities: bool = False
-    product_prior: float | None = None
+    use_anonymous: bool = False
+    product_prior: float = 0.3
     sweeps: int = 300
     max_iterations: int = 500
-    tolerance: float = 2e-5
+    tolerance: float = 2e-4
 
     def __post_init__(self) -> None:
         if self.n_motivations is not None:
@@ -53,7 +56,7 @@ class MotivationSettings:
         require_whole("max_iterations", self.max_iterations, 1)
         if self.variant not in get_args(Variant):
             raise BasketryError(f"There is no variant {self.variant!r}: choose FULL, NO_VAR or LDA_X.")
-        if self.product_prior is not None and not 1e-9 <= self.product_prior <= 1e3:
+        if not 1e-9 <= self.product_prior <= 1e3:
             raise BasketryError(f"product_prior is {self.product_prior}: give a number from 1e-9 to 1000.")
         if not (isfinite(self.tolerance) and self.tolerance >= 0):
             raise BasketryError(f"tolerance is {self.tolerance}: give a number of 0 or more.")

@@ -37,8 +37,8 @@ class Vocabulary:
         rare = pl.col("merchandise") & ~common
         pooled = rare & pl.col("shelf").is_not_null() & ((pl.col("baskets") * rare).sum().over("shelf") >= least)
         treatment = pl.when(common).then(pl.lit("modelled")).when(pooled).then(pl.lit("pooled"))
-        treatment = treatment.when(rare).then(pl.lit("set aside")).otherwise(pl.lit("not merchandise"))
-        table = table.with_columns(treatment=treatment, common=common, pooled=pooled)
+        left_out = pl.when(rare).then(pl.lit("set aside")).otherwise(pl.lit("not merchandise"))
+        table = table.with_columns(treatment=treatment.otherwise(left_out), common=common, pooled=pooled)
         pool_number = pl.when("pooled").then("shelf").rank("dense").cast(pl.Int32) - 1
         item = pl.when("common").then(pl.col("common").cum_sum() - 1).otherwise(pl.col("common").sum() + pool_number)
         table = table.with_columns(item=item.cast(pl.Int32).fill_null(SET_ASIDE))
@@ -61,6 +61,12 @@ class Vocabulary:
             raise BasketryError(f"No product stands in {least:,} baskets or more: lower --min-baskets.")
         return cls(items, table.select("product", "item", "treatment", "baskets"))
 
+    @property
+    def categories(self) -> np.ndarray:
+        """A number from 0 for each item's category. An item without one is a category of its own."""
+        rank = self.items["category"].rank("dense").fill_null(0).to_numpy().astype(np.int64)
+        return np.where(rank > 0, rank, rank.max() + np.cumsum(rank == 0)) - 1
+
     def items_in(self, data: Dataset) -> np.ndarray:
         """The item of each of a dataset's product codes, or `SET_ASIDE`."""
         codes = data.product_ids.codes(self.products["product"])
@@ -71,7 +77,7 @@ class Vocabulary:
     def coverage(self) -> dict[str, int]:
         """How many of the products sold, and of their purchases, got each treatment."""
         sold = self.products.filter(pl.col("baskets") > 0)
-        counts = {}
+        counts: dict[str, int] = {}
         for treatment in "modelled", "pooled", "set aside", "not merchandise":
             baskets = sold.filter(pl.col("treatment") == treatment)["baskets"]
             key = treatment.replace(" ", "_")

@@ -19,7 +19,6 @@ from basketry.motivations.trips import Trips
 
 MOMENTUM = 0.9
 SETTLING = 5
-"""Passes in which q(φ) stays at its start. Until μ has left zero, an update would throw the start's work away."""
 PATIENCE = 10
 """Iterations over which the gain is measured. Near the optimum, float32 noise makes a single one's wobble."""
 NOISE = 1e-6
@@ -52,6 +51,8 @@ class Ascent:
         The Dirichlet prior of each item.
     resume
         The rest of a state to go on from. By default μ = 0, s = 1, and the other factors are at their priors.
+    settling
+        Passes in which q(φ) stays at its start. Until μ has left zero, an update would throw the start's work away.
     """
 
     def __init__(
@@ -62,6 +63,7 @@ class Ascent:
         counts: np.ndarray,
         prior: np.ndarray,
         resume: tuple[Dynamics, list[Posterior]] | None = None,
+        settling: int = SETTLING,
     ) -> None:
         n_items, m = counts.shape
         self.pool = pool
@@ -77,7 +79,7 @@ class Ascent:
         if resume:
             dynamics, self._memory[0] = resume
         self._next = self.best = State(self._product_step.from_counts(counts), dynamics, self._memory[0], {})
-        self._settling = 0 if resume else SETTLING
+        self._settling = 0 if resume else settling
         self._streak, self._damping = 0, 1.0
         self._pass(momentum=0.0)
 
@@ -87,9 +89,8 @@ class Ascent:
         state = self._pass(min(MOMENTUM, 1 - 1 / self._streak))
         first = not self.history
         if not first and not state.bound >= self.history[-1] - NOISE * self.n_purchases:
-            if self._streak == 2:  # Even a step without momentum overshot.
-                self._damping = max(self._damping / 2, 0.05)
-            self._streak = 0
+            # Neighbouring trips step at once, so with a strong carry-over they overshoot: shorten the steps too.
+            self._streak, self._damping = 0, max(0.9 * self._damping, 0.1)
         self.history.append(state.bound)
         if first or state.bound > self.best.bound:
             self.best = state
@@ -97,7 +98,7 @@ class Ascent:
 
     def converged(self, tolerance: float) -> bool:
         """Whether the best bound has lately gained less than `tolerance`, per purchase and iteration."""
-        if len(self.history) <= PATIENCE + SETTLING:
+        if self._settling or len(self.history) <= PATIENCE + SETTLING:
             return False
         return self.best.bound - max(self.history[:-PATIENCE]) < tolerance * PATIENCE * self.n_purchases
 
@@ -113,9 +114,9 @@ class Ascent:
         spare = next(slot for slot in self._memory if not any(slot[0].mu is mu for mu in held))
         step = Step(state.dynamics, state.products.phi, momentum, self._damping)
         jobs = zip(self.locals, state.posteriors, spare, self._demands, strict=True)
-        results = self.pool.map(call, [partial(local.run, step, *arrays) for local, *arrays in jobs])
+        results = self.pool.map(call, [partial(local.run, step, old, new, demand) for local, old, new, demand in jobs])
         posteriors, moments, sums = zip(*results, strict=True)
-        log_norm, mean_term, log_sum = sum(sums)
+        log_norm, mean_term, log_sum = np.sum(sums, axis=0)
 
         global_step = self.pool.start(state.dynamics.updated, reduce(add, moments))
         products, likelihood = self._product_step.update(state.products, self._demands, momentum)

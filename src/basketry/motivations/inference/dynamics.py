@@ -184,7 +184,7 @@ class Dynamics:
     @classmethod
     def from_bundle(cls, bundle: Bundle) -> Dynamics:
         spreads = {name: Spread(**spread) for name, spread in bundle["spreads"].items()}
-        parts = {"layout": Layout(**bundle["layout"]), "spreads": spreads, "tastes": Tastes(**bundle["tastes"])}
+        parts: Bundle = {"layout": Layout(**bundle["layout"]), "spreads": spreads, "tastes": Tastes(**bundle["tastes"])}
         return cls(**bundle | parts)
 
     def updated(self, moments: Moments) -> tuple[Dynamics, dict[str, float]]:

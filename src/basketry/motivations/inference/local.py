@@ -160,7 +160,7 @@ class LocalStep:
     ) -> tuple[Posterior, Moments]:
         """Update q(κ) for the new μ, and complete the tiles' sums with those over customers."""
         m = self.layout.n_motivations
-        _, lag, x, w, kappa = self.layout.blocks.values()
+        _, lag, x, _, kappa = self.layout.blocks.values()
         first_mu, last_mu = new.mu[self.first, :m].astype(np.float64), new.mu[self.last, :m].astype(np.float64)
         later_mu = mu_sum - first_mu
         first = self._first_features(np.zeros_like(first_mu))
