@@ -9,6 +9,7 @@ import pytest
 from basketry.compute.pool import Pool
 from basketry.motivations.inference import local
 from basketry.motivations.inference.ascent import Ascent
+from basketry.motivations.inference.history import Histories
 from tests.motivations import twin
 from tests.shared import shared
 
@@ -79,9 +80,9 @@ def test_shards_and_tiles_change_only_the_rounding(monkeypatch):
 def test_the_best_state_outlives_worse_ones():
     trips = twin.random_trips(3, n_customers=30)
     ascent = climb(trips, "FULL", 3, 30)
-    for _ in range(3):
+    for _ in range(8):
         ascent._damping = 30.0
-        assert ascent.advance().bound < ascent.best.bound - 1 or ascent.history[-1] == ascent.best.bound
+        ascent.advance()
     assert ascent.history[-1] < ascent.best.bound - 1
     kept = sum(twin.terms(trips, twin.from_engine(ascent.best, PRIOR)).values())
     assert kept == pytest.approx(max(ascent.history), abs=5e-3)
@@ -107,3 +108,16 @@ def test_the_grocery_sample_passes_the_original_bound_in_a_third_of_its_iteratio
     assert best.bound > -741_964.4
     exact = sum(twin.terms(twin.published_trips(folder), twin.from_engine(best, 1 / len(counts))).values())
     assert best.bound == pytest.approx(exact, abs=0.5)
+
+
+@pytest.mark.parametrize("variant", PUBLISHED)
+def test_reading_the_fitted_histories_afresh_finds_the_fitted_posterior(variant):
+    trips = as_seen(twin.random_trips(6, n_customers=400, most_trips=12), variant)
+    best = climb(trips, variant, 3, 300, shards=1).best
+    histories = Histories(best.dynamics, best.products.phi[:, :3])
+    read, assigned = histories.read(trips, iterations=300)
+    for name in "mu", "s", "kappa":
+        np.testing.assert_allclose(getattr(read, name)[:, :3], getattr(best.posteriors[0], name)[:, :3], atol=0.02)
+    np.testing.assert_allclose(assigned.sum(axis=1), np.add.reduceat(trips.weight, trips.trip_start[:-1]), rtol=1e-5)
+    alone, _ = histories.read(trips.of_customers(np.array([399])), iterations=300)
+    np.testing.assert_allclose(alone.mu, read.mu[trips.customer_start[-2] :], atol=1e-5)

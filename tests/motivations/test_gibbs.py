@@ -7,8 +7,9 @@ from scipy.special import softmax
 
 from basketry.compute.pool import Pool
 from basketry.data import ragged
-from basketry.motivations import gibbs, start
-from basketry.motivations.gibbs import Gibbs
+from basketry.motivations.inference import gibbs, start
+from basketry.motivations.inference.gibbs import Gibbs
+from basketry.motivations.inference.merging import merge
 from tests.motivations import twin
 
 
@@ -77,3 +78,19 @@ def test_an_item_outside_the_sample_is_not_frozen_at_zero(monkeypatch):
     counts = start.gibbs_start(Pool(1), [trips], np.arange(150), 3, 9, seed=0)
     np.testing.assert_allclose(counts.sum(axis=1), trips.item_totals(150))
     assert (counts > 0).all(axis=1).sum() > 75
+
+
+def test_merging_rejoins_a_motivation_cut_by_items_or_by_trips():
+    random = np.random.default_rng(0)
+    trip = np.arange(900).repeat(6)
+    true = trip % 3
+    item = true * 10 + random.integers(10, size=len(trip))
+    z = np.select([(true == 0) & (item % 2 == 0), (true == 1) & (trip % 2 == 0)], [3, 4], true)
+    assert merge(trip, item, z, 3, 5).tolist() == [0, 1, 2, 0, 1]
+
+
+def test_leanings_add_to_the_prior_of_their_own_trips():
+    chain = Gibbs(np.arange(6_001), np.arange(6_000) % 5, 5, 2, 0, (1, 1e6))
+    chain.lean(np.array([[0, 0], [8, 0]]), np.arange(6_000) % 2)
+    start.run_chain(Pool(1), chain, 2)
+    np.testing.assert_allclose(chain.motivations.reshape(-1, 2).mean(axis=0), [0.5, 0.1], atol=0.03)

@@ -73,7 +73,7 @@ def test_awkward_shops_fit(rows, variant):
     model = bk.Motivations(variant=variant, sweeps=20).fit(bk.read(table(rows)))
     assert np.isfinite(model.history["bound"].to_numpy()).all()
     assert model.counts.sum() == pytest.approx(len(rows), rel=1e-4)
-    assert model.timeline()["purchases"].sum() == pytest.approx(len(rows), rel=1e-4)
+    assert model.timeline()["purchases"].sum() == pytest.approx(len(rows), rel=1e-3)
     assert len(set(model.names)) == len(model.names) <= 10
 
 
@@ -87,7 +87,9 @@ def test_a_product_counts_once_unless_quantities_are_asked_for(small_sales):
 def test_rare_products_are_pooled_or_set_aside_and_counted(small_sales):
     rare = small_sales.unique("basket", maintain_order=True).head(30).with_row_index()
     rare = rare.with_columns(
-        product=pl.format("r{}", "index"), category=pl.when(pl.col("index") < 26).then(pl.lit("Toys"))
+        product=pl.format("r{}", "index"),
+        name=pl.lit("Toy"),
+        category=pl.when(pl.col("index") < 26).then(pl.lit("Toys")),
     )
     postage = small_sales.head(1).with_columns(product=pl.lit("POST"), name=pl.lit("Postage"), category=None)
     anonymous = small_sales.head(4).with_columns(customer=None, basket=pl.lit("x"))

@@ -15,9 +15,9 @@ from basketry.motivations.design import Design
 from basketry.motivations.fitted import Fit
 from basketry.motivations.inference.ascent import Ascent, State
 from basketry.motivations.inference.local import assignments
+from basketry.motivations.inference.start import gibbs_start
 from basketry.motivations.naming import name_motivations
 from basketry.motivations.settings import MotivationSettings
-from basketry.motivations.start import gibbs_start
 from basketry.motivations.timeline import Timeline
 from basketry.motivations.trips import Trips
 

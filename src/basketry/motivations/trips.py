@@ -41,6 +41,12 @@ class Trips:
         item, weight = self.item[purchases], self.weight[purchases]
         return Trips(customer_start, trip_start, item, weight, self.x[trips], self.w[customers])
 
+    def with_purchases(self, kept: np.ndarray) -> Trips:
+        """The marked purchases, without the trips and customers that this leaves empty."""
+        trip_start, trips = ragged.keep(self.trip_start, kept)
+        customer_start, customers = ragged.keep(self.customer_start, trips)
+        return Trips(customer_start, trip_start, self.item[kept], self.weight[kept], self.x[trips], self.w[customers])
+
     def pooled(self) -> Trips:
         """Each customer's trips as one, without trip covariates: what LDA_X sees."""
         no_x = np.zeros((self.n_customers, 0), dtype=np.float32)

@@ -28,7 +28,7 @@ WHOLE_NAMES = (
     "(?: (?:charge|fee|levy|tax|deposit|for life))?(?: p| c)?"
 )
 ENDINGS = "postage|fees?|surcharge|commission|gift voucher"
-PLACEHOLDERS = "none|null|nan|n a|unknown|undefined|no item|test|dummy|placeholder|total|subtotal|grand total"
+PLACEHOLDERS = "none|null|nan|n a|unknown|undefined|no item|test|placeholder|total|subtotal|grand total"
 GROUPS = "fuel|gasoline|petrol|postage|shipping|freight|fees|coupons?|deposits"
 
 

@@ -148,6 +148,12 @@ class Dynamics:
         """E[mean] of a first trip is this times its features."""
         return self.coefficients * (self.layout.membership @ self.scale_means)
 
+    def customer_means(self, first_x: np.ndarray, w: np.ndarray, kappa: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each customer, E[mean] of the first trip, and the part of it that all later trips share."""
+        from_x, from_w = first_x @ self.mean_of("beta").T, w @ self.mean_of("gamma").T
+        _, _, x_scale, w_scale, kappa_scale = self.scale_means
+        return self.mean_of("delta").T + x_scale * from_x + w_scale * from_w + kappa_scale * kappa, kappa + from_w
+
     @cached_property
     def weighted_outer(self) -> np.ndarray:
         """Σ_m τ_m E[c_m c_mᵀ], where c_m is row m of the coefficients."""

@@ -91,7 +91,7 @@ class LocalStep:
         Returns the new state, its moments, and of the old state the sums (log norm, assigned · μ, N log Σ exp).
         """
         m, n_customers = self.layout.n_motivations, self.trips.n_customers
-        first_mean, later_mean = (simd.as_rows(mean) for mean in self.customer_means(step.dynamics, old.kappa))
+        first_mean, later_mean = map(simd.as_rows, step.dynamics.customer_means(self.first_x, self.trips.w, old.kappa))
         mu_sum, s_sum = simd.rows(n_customers, m), simd.rows(n_customers, m)
         assigned, surprise, pull, lagged = np.split(simd.rows(4 * self.tile_trips, m), 4)
         work = simd.rows(1, 2 * simd.padded(m) + self.tile_purchases)[0]
@@ -141,14 +141,6 @@ class LocalStep:
         new, moments = self._close(step.dynamics, spare, mu_sum[:, :m], s_sum[:, :m], grams, sums[3])
         return new, moments, sums[:3]
 
-    def customer_means(self, dynamics: Dynamics, kappa: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each customer, E[mean] of the first trip, and the part of it that all later trips share."""
-        first = self._first_features(kappa) @ dynamics.first_coefficients.T
-        return first, kappa + self.trips.w @ dynamics.mean_of("gamma").T
-
-    def _first_features(self, kappa: np.ndarray) -> np.ndarray:
-        return np.hstack([np.ones((len(kappa), 1)), np.zeros_like(kappa), self.first_x, self.trips.w, kappa])
-
     def _close(
         self,
         dynamics: Dynamics,
@@ -163,7 +155,8 @@ class LocalStep:
         _, lag, x, _, kappa = self.layout.blocks.values()
         first_mu, last_mu = new.mu[self.first, :m].astype(np.float64), new.mu[self.last, :m].astype(np.float64)
         later_mu = mu_sum - first_mu
-        first = self._first_features(np.zeros_like(first_mu))
+        blank = np.zeros_like(first_mu)
+        first = np.hstack([np.ones((len(blank), 1)), blank, self.first_x, self.trips.w, blank])
         later = first * self.n_later
         later[:, lag], later[:, x] = mu_sum - last_mu, self.x_sum
 

@@ -27,11 +27,11 @@ def assign(
 
     Writes each trip's expected purchases by motivation to `assigned`, and adds weight · E / norm to the item's row
     of `demand`, so that Φ ∘ demand is the item's. Returns Σ weight · log norm and Σ assigned · μ.
+    `norms` is scratch: one row for the current trip's E, then each purchase's norm.
     """
     width = mu.shape[1]
     n_trips = len(trip_start) - 1
     first, end = trip_start[0], trip_start[n_trips]
-    # The first lanes of the scratch `norms` hold the current trip's E.
     mean_term = 0.0
     for trip in range(n_trips):
         row = trip * width

@@ -62,6 +62,13 @@ class Gibbs:
         self._counts = simd.rows(n_items, n_motivations)
         np.add.at(self._counts, (self.item[: len(item)], self.z), np.float32(1))
         self.sizes = np.bincount(self.z, minlength=n_motivations)
+        self.lean(np.zeros((1, n_motivations)), np.zeros(len(self.trip_sizes), dtype=np.int32))
+
+    def lean(self, leanings: np.ndarray, rows: np.ndarray) -> None:
+        """From now on, add row `rows[b]` of `leanings` to the prior of trip b."""
+        self._leanings = simd.as_rows(leanings)
+        self._leaning_rows = np.zeros((self.groups, self.tiles_per_run, self.wave), dtype=np.int32)
+        self._leaning_rows.flat[self._place] = rows
 
     def _schedule(self, trip_start: np.ndarray, item: np.ndarray) -> None:
         """Order the purchases by tile, then by item group, then by wave."""
@@ -71,9 +78,11 @@ class Gibbs:
 
         # Trips of like size share a tile, so that waves are full. Tiles are dealt out to the runs in turn.
         trip = ragged.owners(trip_start)
-        tile, seat = np.divmod(np.argsort(np.argsort(self.trip_sizes, kind="stable"))[trip], self.wave)
+        tile, seat = np.divmod(np.argsort(np.argsort(self.trip_sizes, kind="stable")), self.wave)
         self.tiles_per_run = int(tile.max()) // self.groups + 1
         tile = tile % self.groups * self.tiles_per_run + tile // self.groups
+        self._place = tile * self.wave + seat
+        tile, seat = tile[trip], seat[trip]
         piece = tile * self.groups + group_of[item]
         turn = ragged.ranks(piece * self.wave + seat)
         wave = piece * (turn.max() + 1) + turn
@@ -112,7 +121,8 @@ class Gibbs:
         work = simd.rows(self.wave, m), simd.rows(self.wave, m), simd.rows(self.wave, LANES), simd.rows(1, m)
         movers = np.zeros(self.wave, dtype=np.uint32), np.zeros(self.wave, dtype=np.float32)
         group = (run + shift) % self.groups
-        resample(schedule, group, self.groups, self.z, self._counts, sizes, m, priors, key, work, movers)
+        leanings = self._leanings, self._leaning_rows[run]
+        resample(schedule, group, self.groups, self.z, self._counts, sizes, m, priors, leanings, key, work, movers)
         return sizes[:m] - self.sizes
 
     def log_likelihood(self) -> float:
@@ -139,6 +149,7 @@ def resample(
     sizes: np.ndarray,
     n_motivations: int,
     priors: tuple[np.float32, ...],
+    leanings: tuple[np.ndarray, np.ndarray],
     key: np.uint64,
     work: tuple[np.ndarray, ...],
     movers: tuple[np.ndarray, np.ndarray],
@@ -151,12 +162,14 @@ def resample(
     alpha, beta, beta_total = priors
     in_trip, partial, prefix, inverse = work
     mover, targets = movers
+    leaning, leaning_rows = leanings
     width = counts.shape[1]
     one = np.float32(1)
 
     for piece in range(0, len(piece_start) - 1, groups):
-        for at in range(0, in_trip.size, LANES):
-            store(in_trip, at, splat(0))
+        for own in range(len(in_trip)):
+            for k in range(0, width, LANES):
+                store(in_trip, own * width + k, load(leaning, leaning_rows[piece // groups, own] * width + k))
         for n in range(wave_start[piece_start[piece]], wave_start[piece_start[piece + groups]]):
             in_trip[seat[n], z[n]] += one
 
@@ -181,7 +194,7 @@ def resample(
             n_movers = np.uint64(0)
             for n in range(low, high):
                 old = z[n]
-                stay = (counts[item[n], old] - one + beta) * (in_trip[seat[n], old] - one + alpha)
+                stay = (counts[item[n], old] - one + beta) * (max(in_trip[seat[n], old] - one, np.float32(0)) + alpha)
                 stay /= np.float32(sizes[old] - 1) + beta_total
                 store(prefix, seat[n] * LANES, simd.running_total(load(prefix, seat[n] * LANES)))
                 target = uniform(key, n) * (stay + prefix[seat[n], LANES - 1]) - stay
