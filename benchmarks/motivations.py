@@ -17,7 +17,7 @@ import basketry as bk
 from basketry.compute.pool import Pool
 from basketry.data import ragged
 from basketry.motivations.design import Design
-from basketry.motivations.fitting import estimate
+from basketry.motivations.estimator import Estimator
 from basketry.motivations.heldout import HeldOut, mean_and_error, product_probabilities
 from basketry.motivations.inference.ascent import Ascent
 from basketry.motivations.inference.gibbs import Gibbs
@@ -39,7 +39,6 @@ def lda_sweep(shards, n_items, m, sweeps):
     import lda
     from scipy.sparse import csr_matrix
 
-    logging.getLogger("lda").setLevel(logging.ERROR)
     start, item = flat(shards)
     model = lda.LDA(m, alpha=1 / m, eta=1 / n_items, random_state=0)
     model._initialize(csr_matrix((np.ones(len(item), int), (ragged.owners(start), item))))
@@ -53,7 +52,7 @@ def common_products():
     data = data.select(lambda shard: shard.with_lines(common[shard.product]))
     data = replace(data, products=data.products.with_columns(merchandise=True))
     design = Design.of(data, MotivationSettings(min_baskets=30))
-    return [trips for _, trips in design.trips(data)], len(design.vocabulary.items)
+    return [trips for _, trips in design.view(data).all()], len(design.vocabulary.items)
 
 
 def grocery(_):
@@ -165,10 +164,12 @@ def whole(options):
     show("Basketry, the whole default fit, two threads", f"{timed(bk.Motivations().fit, data)[0]:.1f} s")
 
     design = Design.of(data, settings := MotivationSettings())
-    held, n_items = HeldOut([trips for _, trips in design.trips(data)], 0), len(design.vocabulary.items)
+    held, n_items = HeldOut([trips for _, trips in design.view(data).all()], 0), len(design.vocabulary.items)
     with Pool() as pool:
-        seconds, (best, _, _) = timed(estimate, held.training, design.vocabulary.categories, 30, settings, pool, 0)
-        ours = held.of_motivations(pool, best.dynamics, best.products.counts[:, :30])
+        seconds, estimate = timed(
+            Estimator(held.training, design.vocabulary.categories, settings, pool, 0).estimate, 30
+        )
+        ours = held.of_motivations(pool, estimate.best.dynamics, estimate.best.products.counts[:, :30])
     show("Basketry without last trips", f"{seconds:.1f} s, held-out {mean_and_error(ours)[0]:.4f}")
 
     for kind, by_customer in ("LDA", False), ("LDA", True), ("CTM", False):
@@ -190,6 +191,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", choices=["journey", "retail"], default="journey")
     parser.add_argument("--ctm-seconds", type=float, default=600)
     arguments = parser.parse_args()
+    logging.disable(logging.WARNING)
     warnings.filterwarnings("ignore", "The training result may differ")
     for name in arguments.parts:
         parts[name](arguments)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from basketry.shop.shop import Shop as Shop
     from basketry.shop.shop import fit as fit
     from basketry.shop.shop import load as load
+    from basketry.simulate.store import simulate_store as simulate_store
 
 __version__ = "0.1.0"
 
@@ -23,6 +24,7 @@ _HOMES = {
     "fit": "shop.shop",
     "load": "shop.shop",
     "read": "readers.read",
+    "simulate_store": "simulate.store",
 }
 
 __all__ = sorted(_HOMES)

@@ -20,6 +20,7 @@ COMMANDS = {
     "inspect": ("inspect:inspect", "Show what is read from a sales export, and what is left out."),
     "fit": ("fit:fit", "Learn from a sales export; save the shop and its report."),
     "motivations": ("motivations:motivations", "List the reasons why people shop."),
+    "simulate": ("simulate:simulate", "Make up a shop whose truth is known."),
     "ulsdpb": ("ulsdpb:ulsdpb", "Run the workflow of the original ULSDPB package."),
 }
 """Name → the function under `cli/commands`, which is imported only when it is called, and its line of help."""

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from basketry.data.dataset import Dataset
 
 
-def _flags(title: str, place: int) -> Parameter:
+def flags(title: str, place: int) -> Parameter:
     """Spread a settings class into flags: `min_baskets` is --min-baskets, and `n_motivations` --motivations."""
     return Parameter(
         name="*",
@@ -37,7 +37,7 @@ def _pairs(flag: str, texts: Iterable[str]) -> dict[str, str]:
     return pairs
 
 
-@_flags("Reading", 1)
+@flags("Reading", 1)
 @dataclass(kw_only=True)
 class Reading(ReadSettings):
     products: str | None = None
@@ -68,7 +68,7 @@ def _check_parts(settings: Any) -> None:
         part.settings(**settings_for(part.settings, vars(settings)))
 
 
-@_flags("Computing", 3)
+@flags("Computing", 3)
 @dataclass(kw_only=True)
 class Computing(RunSettings):
     pass
@@ -77,7 +77,7 @@ class Computing(RunSettings):
 if TYPE_CHECKING:
     Models = Any
 else:
-    Models = _flags("Models", 2)(
+    Models = flags("Models", 2)(
         make_dataclass(
             "Models",
             [],

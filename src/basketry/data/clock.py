@@ -1,9 +1,15 @@
 """What a dataset knows about time. Models ask the clock what they may use."""
 
+from datetime import datetime, timedelta
 from enum import StrEnum
+
+import numpy as np
+
+from basketry.errors import BasketryError
 
 HOUR = 3_600
 DAY = 86_400
+EPOCH = datetime(1970, 1, 1)
 
 
 class Clock(StrEnum):
@@ -32,3 +38,25 @@ class Clock(StrEnum):
     def has_order(self) -> bool:
         """Whether a customer's baskets are known to follow one another."""
         return self is not Clock.NONE
+
+    def read(self, moment: object) -> int:
+        """A caller's time in this clock: a date, a datetime or ISO text on a calendar, and otherwise a number."""
+        if self is Clock.CALENDAR:
+            try:
+                parsed = datetime.fromisoformat(str(moment).strip())
+            except ValueError:
+                raise BasketryError(f"{moment!r} is not a date: write it as 2025-03-14 or 2025-03-14 17:30.") from None
+            return (parsed.replace(tzinfo=None) - EPOCH) // timedelta(seconds=1)
+        if self is Clock.NONE:
+            raise BasketryError(f"This data has no times, so {moment!r} cannot be placed in it: leave the time out.")
+        try:
+            return round(float(str(moment)) * (DAY if self.has_gaps else 1))
+        except (ValueError, OverflowError):
+            unit = "days since the customer's first basket" if self.has_gaps else "a place in the order of baskets"
+            raise BasketryError(f"This data has no calendar, so {moment!r} is no time in it: give {unit}.") from None
+
+    def show(self, time: np.ndarray) -> np.ndarray:
+        """Times as users see them, the inverse of `read`."""
+        if self is Clock.CALENDAR:
+            return (time * 1_000_000).astype("datetime64[us]")
+        return time / DAY if self.has_gaps else time

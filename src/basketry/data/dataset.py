@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
@@ -66,6 +66,21 @@ class Dataset:
         """The times of the first and the last basket, in this dataset's clock."""
         times = [shard.time for shard in self.shards if shard.n_baskets] or [np.zeros(1)]
         return min(int(time.min()) for time in times), max(int(time.max()) for time in times)
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        """Each customer's shard and position in it, or −1. The last row is that of `UNKNOWN`."""
+        places = np.full((len(self.customers) + 1, 2), -1)
+        for number, shard in enumerate(self.shards):
+            known = np.flatnonzero(shard.customer >= 0)
+            places[shard.customer[known], 0], places[shard.customer[known], 1] = number, known
+        return places
+
+    def of_customers(self, codes: np.ndarray) -> Iterator[Shard]:
+        """The purchases of these distinct customers, from each shard that has any."""
+        shard, position = self._places[codes].T
+        for number in sorted(set(shard.tolist()) - {-1}):
+            yield self.shards[number].at(np.sort(position[shard == number]))
 
     def select(self, choose: Callable[[Shard], Shard]) -> Dataset:
         """A part of every shard, under the same id maps."""

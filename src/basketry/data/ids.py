@@ -49,3 +49,8 @@ class IdMap:
     def spellings(self, codes: np.ndarray) -> pl.Series:
         """The id of each code, or null for `UNKNOWN`."""
         return self.ids.gather(pl.Series(codes, dtype=pl.Int64).replace(UNKNOWN, None))
+
+
+def as_ids(ids: object) -> list[str]:
+    """The spellings of one id, or of several."""
+    return [spell(one) for one in ids] if isinstance(ids, Iterable) and not isinstance(ids, str) else [spell(ids)]

@@ -65,6 +65,16 @@ class Shard:
         """The marked customers."""
         return self.with_baskets(np.repeat(kept, np.diff(self.customer_start)))
 
+    def at(self, positions: np.ndarray) -> Shard:
+        """The customers at these positions, which rise. The cost is theirs, not the shard's."""
+        if len(positions) == len(self.customer):
+            return self
+        customer_start, baskets = ragged.take(self.customer_start, positions)
+        basket_start, lines = ragged.take(self.basket_start, baskets)
+        table = self.baskets.slice(baskets[0], len(baskets)) if len(positions) == 1 else self.baskets[baskets]
+        columns = self.product[lines], self.quantity[lines], self.amount[lines]
+        return Shard(self.customer[positions], customer_start, self.time[baskets], table, basket_start, *columns)
+
     def to_bundle(self) -> Bundle:
         return {
             "customers": pl.DataFrame({"customer": self.customer, "baskets": np.diff(self.customer_start)}),

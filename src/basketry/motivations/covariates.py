@@ -5,6 +5,7 @@ from __future__ import annotations
 import calendar
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -119,6 +120,23 @@ class Covariate:
         levels = ["unknown" if level is None else spelled.get(level, level) for level in self.levels]
         return [None, *levels] if self.limits else list(levels)
 
+    @property
+    def contrast(self) -> str:
+        """The size of a number's step, in words."""
+        return f"per {self.scale:,.3g} more" if self.scale < 1000 else f"per {self.scale:,.0f} more"
+
+    @property
+    def contrasts(self) -> np.ndarray:
+        """Features × features: row k is the change that sets level k against the others, or raises the number."""
+        if self.limits:
+            return np.eye(len(self.means))
+        shares = np.array(self.means) / sum(self.means)
+        return (
+            (np.eye(len(shares)) - shares) / (1 - shares)[:, None]
+            if len(shares) > 1
+            else np.array([[1 / (1 - self.means[0])]])
+        )
+
     def encode(self, values: np.ndarray, features: np.ndarray) -> None:
         """Write this covariate's features."""
         if self.limits:
@@ -128,8 +146,17 @@ class Covariate:
             )
             features[:, 1:] = ~known[:, None] - np.array(self.means[1:]) if self.levels else 0
         else:
-            hits = values[:, None] == np.array(self.levels, dtype=values.dtype)
-            features[:] = (hits - np.array(self.means)) * hits.any(axis=1, keepdims=True)
+            rows, places = self._rows
+            if values.dtype == object or len(values) < 100:
+                features[:] = rows[[places.get(label, -1) for label in values.tolist()]]
+            else:
+                features[:] = rows[pl.Series(values).replace_strict(places, default=-1).to_numpy()]
+
+    @cached_property
+    def _rows(self) -> tuple[np.ndarray, dict[Any, int]]:
+        """The features of each level, then of an unseen one; and each level's row."""
+        centred = np.vstack([np.eye(len(self.levels)) - self.means, np.zeros(len(self.levels))])
+        return centred.astype(np.float32), {level: row for row, level in enumerate(self.levels)}
 
 
 @dataclass(frozen=True)
@@ -153,6 +180,32 @@ class Encoding:
     @property
     def width(self) -> int:
         return sum(len(covariate.means) for covariate in self.covariates)
+
+    @property
+    def contrasts(self) -> np.ndarray:
+        """Every covariate's contrasts, in one block-diagonal matrix."""
+        matrix = np.zeros((self.width, self.width))
+        matrix[self.same_covariate] = [entry for one in self.covariates for entry in one.contrasts.flat]
+        return matrix
+
+    @property
+    def curved(self) -> np.ndarray:
+        """Which features are numbers with more than two values."""
+        many = [one.limits and one.scale < one.limits[1] - one.limits[0] for one in self.covariates]
+        return np.array(
+            [
+                is_many and not k
+                for is_many, one in zip(many, self.covariates, strict=True)
+                for k in range(len(one.means))
+            ],
+            dtype=bool,
+        )
+
+    @property
+    def same_covariate(self) -> np.ndarray:
+        """Features × features: whether the two belong to one covariate."""
+        owner = np.array([k for k, covariate in enumerate(self.covariates) for _ in covariate.means])
+        return owner[:, None] == owner
 
     def encode(self, columns: Columns, n_rows: int) -> np.ndarray:
         """Rows × features. A covariate that is not among the columns counts as average."""

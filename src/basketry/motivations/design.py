@@ -39,28 +39,13 @@ class Design:
         return cls(
             vocabulary,
             Encoding([]) if settings.variant == "LDA_X" else Encoding.learn(trip_columns),
-            Encoding.learn([_customer_columns(shard, people) for shard in shards]),
+            Encoding.learn([_customer_columns(shard.customer, people) for shard in shards]),
             data.clock,
             settings.count_quantities,
         )
 
-    def trips(self, data: Dataset) -> list[tuple[Shard, Trips]]:
-        """Each shard that has modelled purchases, cut down to them, beside the model's view of it."""
-        item = self.vocabulary.items_in(data)
-        wanted = {one.name for one in self.trip_encoding.covariates + self.customer_encoding.covariates}
-        people = data.customers.drop("customer").select(pl.selectors.by_name(*wanted, require_all=False))
-        pairs = []
-        for whole in data.shards:
-            shard = whole.with_lines(item[whole.product] != SET_ASIDE)
-            if shard.n_baskets:
-                columns = _trip_columns(shard, data.clock, sorted(wanted & set(shard.baskets.columns[1:])))
-                x = self.trip_encoding.encode(columns, shard.n_baskets)
-                w = self.customer_encoding.encode(_customer_columns(shard, people), len(shard.customer))
-                weight = shard.quantity if self.count_quantities else np.ones_like(shard.quantity)
-                pairs.append(
-                    (shard, Trips(shard.customer_start, shard.basket_start, item[shard.product], weight, x, w))
-                )
-        return pairs
+    def view(self, data: Dataset) -> View:
+        return View(self, data)
 
     def to_bundle(self) -> Bundle:
         return {
@@ -83,13 +68,41 @@ class Design:
         )
 
 
+class View:
+    """One dataset as a design sees it."""
+
+    def __init__(self, design: Design, data: Dataset) -> None:
+        self.design, self.data = design, data
+        self.item = design.vocabulary.items_in(data)
+        self._trip_names = {covariate.name for covariate in design.trip_encoding.covariates}
+        used = {covariate.name for covariate in design.customer_encoding.covariates} - {"customer"}
+        people = data.customers.select(name for name in data.customers.columns if name in used)
+        codes = np.append(np.arange(len(data.customers)), UNKNOWN)
+        self.w = design.customer_encoding.encode(_customer_columns(codes, people), len(codes))
+        """A row for each customer's code; the last is that of `UNKNOWN`."""
+
+    def of(self, whole: Shard) -> tuple[Shard, Trips]:
+        """A shard cut down to its modelled purchases, beside the model's view of it."""
+        shard = whole.with_lines(self.item[whole.product] != SET_ASIDE)
+        names = [name for name in shard.baskets.columns[1:] if name in self._trip_names]
+        x = self.design.trip_encoding.encode(_trip_columns(shard, self.data.clock, names), shard.n_baskets)
+        weight = shard.quantity if self.design.count_quantities else np.ones_like(shard.quantity)
+        return shard, Trips(
+            shard.customer_start, shard.basket_start, self.item[shard.product], weight, x, self.w[shard.customer]
+        )
+
+    def all(self) -> list[tuple[Shard, Trips]]:
+        """The same for each shard that has any modelled purchase."""
+        return [pair for pair in map(self.of, self.data.shards) if pair[0].n_baskets]
+
+
 def _trip_columns(shard: Shard, clock: Clock, names: list[str]) -> Columns:
     """A user's column takes the place of one from the time stamp that has the same name."""
     own = {name: raw_column(shard.baskets[name]) for name in names}
     return time_columns(shard.time, shard.customer_start, clock) | own
 
 
-def _customer_columns(shard: Shard, people: pl.DataFrame) -> Columns:
-    rows = pl.Series(shard.customer, dtype=pl.Int64).replace(UNKNOWN, None)
+def _customer_columns(codes: np.ndarray, people: pl.DataFrame) -> Columns:
+    rows = pl.Series(codes, dtype=pl.Int64).replace(UNKNOWN, None)
     own = {column.name: raw_column(column.gather(rows)) for column in people}
-    return {"customer": (shard.customer == UNKNOWN).astype(np.int64)} | own
+    return {"customer": (codes == UNKNOWN).astype(np.int64)} | own

@@ -22,10 +22,13 @@ class Fit:
     dynamics: Dynamics
     names: list[str]
     timeline: pl.DataFrame
+    effects: pl.DataFrame
     history: np.ndarray
     """The bound after each iteration."""
     converged: bool
     coverage: dict[str, int]
+    diagnoses: dict[str, pl.DataFrame]
+    """Those of `selection`, `comparison` and `stability` that have been computed."""
 
     def to_bundle(self) -> Bundle:
         return vars(self) | {"design": self.design.to_bundle(), "dynamics": self.dynamics.to_bundle()}

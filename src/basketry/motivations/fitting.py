@@ -2,50 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from basketry.compute.pool import Pool
-from basketry.compute.progress import log, progress
+from basketry.compute.progress import log
 from basketry.data.dataset import Dataset
 from basketry.data.ids import UNKNOWN
-from basketry.errors import BasketryError
 from basketry.motivations.design import Design
+from basketry.motivations.effects import measure_effects
+from basketry.motivations.estimator import Estimator
 from basketry.motivations.fitted import Fit
-from basketry.motivations.inference.ascent import Ascent, State
 from basketry.motivations.inference.local import assignments
-from basketry.motivations.inference.start import gibbs_start
 from basketry.motivations.naming import name_motivations
 from basketry.motivations.settings import MotivationSettings
 from basketry.motivations.timeline import Timeline
-from basketry.motivations.trips import Trips
-
-USUAL_MOTIVATIONS = 30
-
-
-def default_motivations(n_items: int, n_trips: int, n_purchases: int) -> int:
-    """30, or as many as a smaller shop can tell apart."""
-    suited = min(USUAL_MOTIVATIONS, n_items // 5, n_trips // 10, int(np.sqrt(n_purchases) / 10))
-    return min(max(suited, 2), n_items)
 
 
 def fit_motivations(everything: Dataset, settings: MotivationSettings, pool: Pool, seed: int) -> Fit:
-    data = everything if settings.use_anonymous else _known_customers(everything)
+    data = _learnt_from(everything, settings)
+    if anonymous := everything.n_purchases - data.n_purchases:
+        log.info(f"Motivations are learnt from known customers; {anonymous:,} anonymous purchases are left out.")
     design = Design.of(data, settings)
-    shards, views = zip(*design.trips(data), strict=True)
-    n_items, n_trips = len(design.vocabulary.items), sum(view.n_trips for view in views)
-    m = settings.n_motivations or default_motivations(n_items, n_trips, sum(len(view.item) for view in views))
-    if m > n_items:
-        raise BasketryError(
-            f"There are {m} motivations to find but only {n_items} products to model: ask for {n_items} or fewer."
-        )
+    shards, views = zip(*design.view(data).all(), strict=True)
+    estimator = Estimator(views, design.vocabulary.categories, settings, pool, seed)
+    diagnoses = {}
+    if settings.n_motivations == "auto":
+        from basketry.motivations.diagnosis import choose_motivations
 
-    best, history, converged = estimate(views, design.vocabulary.categories, m, settings, pool, seed)
-    outcome = "converged after" if converged else "stopped short of convergence, at the limit of"
-    log.info(f"{m} motivations {outcome} {len(history)} iterations, with a bound of {best.bound:,.1f}.")
+        diagnoses["selection"] = choose_motivations(estimator)
+        m = diagnoses["selection"].filter("chosen")["n_motivations"].item()
+    else:
+        m = settings.n_motivations or estimator.suited_motivations()
 
-    timeline = Timeline(data)
+    estimate = estimator.estimate(m)
+    best, n_items, timeline = estimate.best, len(design.vocabulary.items), Timeline(data)
+    outcome = "converged after" if estimate.converged else "stopped short of convergence, at the limit of"
+    log.info(f"{m} motivations {outcome} {len(estimate.history)} iterations, with a bound of {best.bound:,.1f}.")
 
     def tally(k: int) -> np.ndarray:
         mu = best.posteriors[k].mu
@@ -63,37 +58,33 @@ def fit_motivations(everything: Dataset, settings: MotivationSettings, pool: Poo
         dynamics=best.dynamics.reordered(order),
         names=name_motivations(design.vocabulary.items, counts),
         timeline=timeline.table(course),
-        history=np.array(history),
-        converged=converged,
-        coverage=design.vocabulary.coverage() | {"purchases_anonymous": everything.n_purchases - data.n_purchases},
+        effects=measure_effects(pool, views, counts, design.trip_encoding, design.customer_encoding),
+        history=np.array(estimate.history),
+        converged=estimate.converged,
+        coverage=design.vocabulary.coverage() | {"purchases_anonymous": anonymous},
+        diagnoses=diagnoses,
     )
 
 
-def estimate(
-    shards: Sequence[Trips], categories: np.ndarray, m: int, settings: MotivationSettings, pool: Pool, seed: int
-) -> tuple[State, list[float], bool]:
-    """Start and iterate: the best state, the bound after each iteration, and whether it converged."""
-    if settings.variant == "LDA_X":
-        shards = [trips.pooled() for trips in shards]
-    start = gibbs_start(pool, shards, categories, m, settings.sweeps, seed)
-    ascent = Ascent(pool, shards, settings.variant, start, np.full(len(categories), settings.product_prior))
-    with progress("Fitting motivations") as advance:
-        best = ascent.run(
-            settings.max_iterations,
-            settings.tolerance,
-            lambda state: advance(f"iteration {len(ascent.history)}, bound {state.bound:,.0f}"),
-        )
-    return best, ascent.history, ascent.converged(settings.tolerance)
+def diagnose(
+    name: str, fit: Fit, everything: Dataset, settings: MotivationSettings, pool: Pool, seed: int
+) -> pl.DataFrame:
+    """The `comparison` or the `stability` of a fit."""
+    from basketry.motivations.diagnosis import compare_models, stability
+
+    data = _learnt_from(everything, settings)
+    # Every variant is compared with all the covariates that it can use, whichever was fitted.
+    design = Design.of(data, replace(settings, variant="FULL")) if settings.variant == "LDA_X" else fit.design
+    estimator = Estimator(
+        [trips for _, trips in design.view(data).all()], design.vocabulary.categories, settings, pool, seed
+    )
+    return compare_models(estimator, len(fit.names)) if name == "comparison" else stability(estimator, fit.counts)
 
 
-def _known_customers(data: Dataset) -> Dataset:
-    """Without the anonymous baskets, if they hold under half of the purchases.
+def _learnt_from(data: Dataset, settings: MotivationSettings) -> Dataset:
+    """The data without its anonymous baskets, if they hold under half of the purchases.
 
     They tell nothing of tastes or carry-over, and are often no trips at all: a day's web orders on one invoice.
     """
     known = data.select(lambda shard: shard.with_customers(shard.customer != UNKNOWN))
-    left_out = data.n_purchases - known.n_purchases
-    if not 0 < left_out < known.n_purchases:
-        return data
-    log.info(f"Motivations are learnt from known customers; {left_out:,} anonymous purchases are left out.")
-    return known
+    return data if settings.use_anonymous or 2 * known.n_purchases <= data.n_purchases else known

@@ -18,9 +18,12 @@ class MotivationSettings:
     Parameters
     ----------
     n_motivations
-        How many motivations to find (M). By default 30, or fewer in a small shop.
+        How many motivations to find (M). By default 30, or fewer in a small shop. "auto" chooses by held-out
+        likelihood, which takes a fit for each number tried.
     variant
         FULL lets each trip carry over into the next, NO_VAR does not, and LDA_X pools each customer's trips.
+    diagnose
+        Also compare the variants and refit from other seeds, for the report. This takes about eight more fits.
     min_baskets
         A product in fewer baskets is pooled with the rare products of its category, or set aside.
     count_quantities
@@ -37,8 +40,9 @@ class MotivationSettings:
         Converged means that the bound gains less than this, per purchase and iteration.
     """
 
-    n_motivations: int | None = None
+    n_motivations: int | Literal["auto"] | None = None
     variant: Variant = "FULL"
+    diagnose: bool = False
     min_baskets: int | None = None
     count_quantities: bool = False
     use_anonymous: bool = False
@@ -48,7 +52,7 @@ class MotivationSettings:
     tolerance: float = 2e-4
 
     def __post_init__(self) -> None:
-        if self.n_motivations is not None:
+        if self.n_motivations not in (None, "auto"):
             require_whole("the number of motivations", self.n_motivations, 1, MAX_MOTIVATIONS)
         if self.min_baskets is not None:
             require_whole("min_baskets", self.min_baskets, 1)

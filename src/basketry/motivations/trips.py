@@ -53,6 +53,11 @@ class Trips:
         starts = np.arange(self.n_customers + 1), self.trip_start[self.customer_start]
         return Trips(*starts, self.item, self.weight, no_x, self.w)
 
+    def unlinked(self) -> Trips:
+        """Each trip as a customer of its own, without covariates: what plain LDA sees."""
+        nothing = np.zeros((self.n_trips, 0), dtype=np.float32)
+        return Trips(np.arange(self.n_trips + 1), self.trip_start, self.item, self.weight, nothing, nothing)
+
     def item_totals(self, n_items: int) -> np.ndarray:
         """Purchases of each item."""
         return np.bincount(self.item, self.weight, minlength=n_items)

@@ -20,7 +20,7 @@ class Vocabulary:
     items: pl.DataFrame
     """A row for each item: product (null for a pool), name, brand, category, department and pooled."""
     products: pl.DataFrame
-    """A row for each product of the catalogue: product, item (or `SET_ASIDE`), treatment and baskets."""
+    """A row for each product of the catalogue: product, name, item (or `SET_ASIDE`), treatment and baskets."""
 
     @classmethod
     def of(cls, data: Dataset, min_baskets: int | None) -> Vocabulary:
@@ -59,7 +59,7 @@ class Vocabulary:
         )
         if items.is_empty():
             raise BasketryError(f"No product stands in {least:,} baskets or more: lower --min-baskets.")
-        return cls(items, table.select("product", "item", "treatment", "baskets"))
+        return cls(items, table.select("product", "name", "item", "treatment", "baskets"))
 
     @property
     def categories(self) -> np.ndarray:

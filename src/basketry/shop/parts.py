@@ -13,7 +13,10 @@ from basketry.motivations.settings import MotivationSettings
 
 @dataclass(frozen=True)
 class Part:
-    """A model with `Model(**settings, seed=, threads=)`, `fit(data, **needs)`, `to_bundle` and `from_bundle`."""
+    """A model with `Model(**settings, seed=, threads=)`, `fit(data, **needs)` and `to_bundle()`.
+
+    In its `from_bundle(bundle, part)`, `part(name)` gives the shop's "data" or another part, and reads it on first use.
+    """
 
     model: str
     """Where its class lives. It is imported on first use, since models bring heavy libraries."""

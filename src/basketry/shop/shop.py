@@ -37,7 +37,7 @@ class Shop:
         self._contents = dict(contents)
         self._saved = saved
         self._names = saved.names if saved else list(contents)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     @property
     def parts(self) -> list[str]:
@@ -70,8 +70,12 @@ class Shop:
         if name not in self._contents and self._saved:
             with self._lock:
                 if name not in self._contents:
-                    kind = Dataset if name == DATA else PARTS[name].model_class()
-                    self._contents[name] = kind.from_bundle(self._saved.read(name))
+                    bundle = self._saved.read(name)
+                    self._contents[name] = (
+                        Dataset.from_bundle(bundle)
+                        if name == DATA
+                        else PARTS[name].model_class().from_bundle(bundle, self.part)
+                    )
         return self._contents[name]
 
     def __repr__(self) -> str:

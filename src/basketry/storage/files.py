@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -63,3 +64,30 @@ def explaining_failure(path: Path) -> Iterator[None]:
             raise
         cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
         raise BasketryError(f"{path} could not be written ({cause}): make room or choose another path.") from error
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Lend a scratch folder that becomes `folder`, which must be new or empty, if the block ends well."""
+    require_empty(folder)
+    folder = folder.resolve()
+    draft = folder.with_name(f".basketry-{secrets.token_hex(8)}.tmp")
+    with explaining_failure(folder):
+        try:
+            draft.mkdir(parents=True)
+            yield draft
+            if not folder.exists():
+                draft.rename(folder)
+            else:  # It may be someone's current folder, so it stays and is filled.
+                for path in draft.iterdir():
+                    path.rename(folder / path.name)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def require_empty(folder: Path) -> None:
+    """Refuse a folder that holds anything, or could not be written."""
+    with explaining_failure(folder):
+        require_writable(folder)
+        if folder.exists() and any(folder.iterdir()):
+            raise BasketryError(f"{folder} holds other files: choose a new or an empty folder.")

@@ -12,7 +12,7 @@ from basketry.compute import simd
 from basketry.compute.jit import inline, kernel
 from basketry.compute.simd import LANES, load, splat, store
 from basketry.motivations.inference.dynamics import Dynamics
-from basketry.motivations.inference.local import Posterior, Step
+from basketry.motivations.inference.local import Posterior, Step, assignments
 from basketry.motivations.inference.trip_kernels import assign, newton_step, weigh_surprise
 from basketry.motivations.trips import Trips
 
@@ -63,6 +63,10 @@ class Histories:
             (by_trip, by_purchase, simd.rows(6, m), simd.rows(1, 2 * mu.shape[1] + most_purchases)[0]),
         )
         return Posterior(mu, s, customers[2][:, :m]), assigned[:, :m]
+
+    def assign(self, trips: Trips, mu: np.ndarray) -> np.ndarray:
+        """Each trip's expected purchases by motivation, at these means."""
+        return assignments(trips, mu, self.step.phi, len(self.dynamics.tau))[0]
 
 
 @inline

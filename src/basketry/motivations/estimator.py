@@ -1,0 +1,58 @@
+"""From trips to a variational state: the start, then the ascent."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from basketry.compute.pool import Pool
+from basketry.compute.progress import progress
+from basketry.errors import BasketryError
+from basketry.motivations.inference.ascent import Ascent, State
+from basketry.motivations.inference.start import gibbs_start
+from basketry.motivations.settings import MotivationSettings
+from basketry.motivations.trips import Trips
+
+USUAL_MOTIVATIONS = 30
+
+
+@dataclass(frozen=True)
+class Estimate:
+    best: State
+    history: list[float]
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Estimator:
+    shards: Sequence[Trips]
+    categories: np.ndarray
+    """A number from 0 for each item."""
+    settings: MotivationSettings
+    pool: Pool
+    seed: int
+
+    def suited_motivations(self) -> int:
+        """30, or as many as a smaller shop can tell apart."""
+        n_trips, n_purchases = np.sum([(trips.n_trips, len(trips.item)) for trips in self.shards], axis=0)
+        suited = min(USUAL_MOTIVATIONS, len(self.categories) // 5, n_trips // 10, np.sqrt(n_purchases) / 10)
+        return min(max(int(suited), 2), len(self.categories))
+
+    def estimate(self, m: int) -> Estimate:
+        settings, n_items = self.settings, len(self.categories)
+        if m > n_items:
+            raise BasketryError(
+                f"There are {m} motivations to find but only {n_items} products to model: ask for {n_items} or fewer."
+            )
+        shards = [trips.pooled() for trips in self.shards] if settings.variant == "LDA_X" else self.shards
+        start = gibbs_start(self.pool, shards, self.categories, m, settings.sweeps, self.seed)
+        ascent = Ascent(self.pool, shards, settings.variant, start, np.full(n_items, settings.product_prior))
+        with progress(f"Fitting {m} motivations") as advance:
+            best = ascent.run(
+                settings.max_iterations,
+                settings.tolerance,
+                lambda state: advance(f"iteration {len(ascent.history)}, bound {state.bound:,.0f}"),
+            )
+        return Estimate(best, ascent.history, ascent.converged(settings.tolerance))

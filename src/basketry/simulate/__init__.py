@@ -1,0 +1,1 @@
+"""Made-up shops whose truth is known."""
