@@ -76,6 +76,57 @@ def test_motivations_writes_what_python_answers(basketry, small_shop, small_fold
 
 
 @pytest.mark.parametrize(
+    "flags, ask",
+    [
+        ("effects", lambda model: model.effects()),
+        ("coefficients", lambda model: model.coefficients()),
+        ("correlations", lambda model: model.correlations()),
+        ("carry-over", lambda model: model.carry_over()),
+        ("journey --customer c7", lambda model: model.journey("c7")),
+        ("basket --product 000 --product 011", lambda model: model.of_basket(["000", "011"])),
+        (
+            "basket --product 030 --customer c7 --as-of 2025-12-20",
+            lambda model: model.of_basket(["030"], "c7", "2025-12-20"),
+        ),
+        ("forecast", lambda model: model.forecast()),
+        (
+            "forecast --customer c7 --customer c2 --as-of 2026-06-01",
+            lambda model: model.forecast(["c7", "c2"], "2026-06-01"),
+        ),
+        (
+            "forecast-products --customer c7 --as-of 2026-06-01 -k 3",
+            lambda model: model.forecast_products(["c7"], "2026-06-01", 3),
+        ),
+        ("comparison", lambda model: model.comparison()),
+        ("stability", lambda model: model.stability()),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_the_analysis_is_what_python_answers(basketry, small_folder, tmp_path, flags, ask):
+    expected = ask(bk.load(small_folder).motivations)
+    assert basketry("motivations", small_folder, "--show", *flags.split(), "--out", tmp_path / "a.parquet").status == 0
+    assert_frame_equal(pl.read_parquet(tmp_path / "a.parquet"), expected)
+    header, *lines = basketry("motivations", small_folder, "--show", *flags.split()).out.splitlines()
+    assert (header.split(), len(lines)) == (expected.columns, len(expected))
+
+
+def test_the_curve_of_an_automatic_choice_is_listed(basketry, small_csv, tmp_path):
+    assert basketry("fit", small_csv, "--out", tmp_path, "--motivations", "auto").status == 0
+    lines = basketry("motivations", tmp_path, "--show", "selection").out.splitlines()
+    assert [line.split()[0] for line in lines if "True" in line] == [str(len(bk.load(tmp_path).motivations.names))]
+
+
+@pytest.mark.parametrize(
+    "show, cure", [("effects", "--customers"), ("correlations", "NO_VAR"), ("carry-over", "--variant FULL")]
+)
+def test_a_table_that_a_variant_lacks_says_how_to_get_it(basketry, small_shop, tmp_path, show, cure):
+    bk.fit(small_shop.data, n_motivations=4, variant="LDA_X").save(tmp_path)
+    done = basketry("motivations", tmp_path, "--show", show)
+    assert (done.status, done.out) == (2, "")
+    assert cure in done.err
+
+
+@pytest.mark.parametrize(
     "command, cause",
     [
         ("fitt", 'did you mean "fit"'),
@@ -99,6 +150,16 @@ def test_motivations_writes_what_python_answers(basketry, small_shop, small_fold
         ("motivations .", "no saved shop"),
         ("motivations absent", "no folder absent"),
         ("motivations SHOP -k 0", "-k is 0"),
+        ("motivations SHOP --customer c1", "--customer has no effect on --show summary"),
+        ("motivations SHOP --show forecast --product 000", "use --show basket"),
+        ("motivations SHOP --show journey --customer c1 --as-of 2025-06-01", "--as-of has no effect"),
+        ("motivations SHOP --show journey", "add --customer"),
+        ("motivations SHOP --show journey --customer c1 --customer c2", "--customer once"),
+        ("motivations SHOP --show journey --customer nobody", "nobody"),
+        ("motivations SHOP --show basket", "add --product"),
+        ("motivations SHOP --show basket --product caviar", "caviar"),
+        ("motivations SHOP --show forecast --as-of soon", "soon"),
+        ("motivations SHOP --show selection", "--motivations auto"),
         ("motivations SHOP --out a.txt", ".xlsx"),
         ("motivations SHOP --out mine.txt/a.csv", "not a folder"),
         ("motivations " + "long" * 100, "cannot be read"),

@@ -34,7 +34,7 @@ def test_each_motivation_has_its_name_share_products_categories_and_course(visit
         assert card.locator(".products .name").all_text_contents()[:6] == products
         assert card.locator(".chips li").first.inner_text().startswith(row["name"])
         assert card.locator("polyline").is_visible()
-    assert sorted(page.locator(".ytick").all_text_contents()) == ["Baby", "Breakfast", "Christmas", "Pets"]
+    assert sorted(page.locator("#calendar .ytick").all_text_contents()) == ["Baby", "Breakfast", "Christmas", "Pets"]
     assert fits_its_width(page)
 
 
@@ -71,7 +71,7 @@ def test_users_text_stays_text(visit, small_sales, tmp_path):
     page = visit(report_of(tmp_path, tmp_path / "<img src=x>.parquet", n_motivations=4))
     assert page.locator("img, a:not([href^='#'])").count() == 0
     assert page.locator(".products").get_by_text(HOSTILE[0], exact=True).count() >= 1
-    labels = {label.lower() for label in page.locator(".ytick").all_text_contents()}
+    labels = {label.lower() for label in page.locator("#calendar .ytick").all_text_contents()}
     assert labels == {*HOSTILE, "christmas"}
     page.set_viewport_size({"width": 360, "height": 700})
     assert fits_its_width(page)

@@ -10,10 +10,13 @@ from math import log2
 from typing import Any
 
 Figure = dict[str, Any]
-"""`data` and `layout`, and optionally `narrow`: what changes in the layout on a phone."""
+"""`data` and `layout`. Optionally `narrow`: what changes in the layout on a phone; `cells_width`: the least pixels
+beside its labels, for which it scrolls sideways; and `names`: a heat map's rows and columns, which the page pairs up as its `customdata`."""
 
 INK = "#17242b"
 MUTED = "#5b6970"
+BRAND = "#14766e"
+WARM = "#b04a12"
 FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Roboto, 'Helvetica Neue', Arial, sans-serif"
 BELOW_TO_ABOVE = [
     [0, "#5f93b5"],
@@ -23,6 +26,7 @@ BELOW_TO_ABOVE = [
     [0.86, "#e3803d"],
     [1, "#a8400f"],
 ]
+BARE_AXIS = {"automargin": True, "fixedrange": True, "showgrid": False, "zeroline": False, "ticks": ""}
 ROW_HEIGHT = 22
 LABEL_LENGTH = 48
 NARROW_LABEL_LENGTH = 22
@@ -47,19 +51,20 @@ def figure(traces: list[dict[str, Any]], height: int, **layout: Any) -> Figure:
     return {"data": traces, "layout": house | layout}
 
 
-def ratio_map(
-    rows: Sequence[str], periods: Sequence[Any], ratios: Sequence[Sequence[float]], notes: Sequence[Sequence[str]]
+def heat_map(
+    trace: dict[str, Any],
+    rows: Sequence[str],
+    reach: float,
+    key: dict[float, str],
+    xaxis: dict[str, Any],
+    row_height: int = ROW_HEIGHT,
+    head_height: int = 0,
 ) -> Figure:
-    """A heat map of how far each row is above or below its usual level in each period, with a note on each cell."""
-    trace = {
+    """Named rows of cells, coloured from -reach to reach. `key` labels the colours."""
+    colours = {
         "type": "heatmap",
-        "x": [period.isoformat() if isinstance(period, date) else period for period in periods],
-        "z": [[round(log2(ratio), 2) for ratio in row] for row in ratios],
-        "text": [[plain(note) for note in row] for row in notes],
-        "hovertemplate": "%{text}<extra></extra>",
-        "zmin": -1.585,
-        "zmax": 1.585,
-        "ygap": 2,
+        "zmin": -reach,
+        "zmax": reach,
         "colorscale": BELOW_TO_ABOVE,
         "colorbar": {
             "orientation": "h",
@@ -72,29 +77,50 @@ def ratio_map(
             "x": 1,
             "xanchor": "right",
             "outlinewidth": 0,
-            "tickvals": [-1, 0, 1],
-            "ticktext": ["half", "usual", "double"],
+            "tickvals": list(key),
+            "ticktext": list(key.values()),
+            "tickangle": 0,
         },
     }
-    axis = {"automargin": True, "fixedrange": True, "showgrid": False, "zeroline": False, "ticks": ""}
     chart = figure(
-        [trace],
-        ROW_HEIGHT * len(rows) + 100,
-        xaxis=axis | {"side": "top"} | ({} if isinstance(periods[0], date) else _trip_ticks(len(periods))),
-        yaxis=axis
+        [colours | trace],
+        row_height * len(rows) + head_height + 100,
+        xaxis=BARE_AXIS | {"side": "top"} | xaxis,
+        yaxis=BARE_AXIS
         | {
             "autorange": "reversed",
             "tickvals": list(range(len(rows))),
-            "ticktext": _labels(rows, LABEL_LENGTH),
-            "tickfont": {"color": INK},
+            "ticktext": labels(rows, LABEL_LENGTH),
+            "tickfont": {"color": INK, "size": min(12, row_height - 3)},
             "ticklabelstandoff": 8,
         },
     )
-    narrow = {"ticktext": _labels(rows, NARROW_LABEL_LENGTH), "tickfont": {"size": 10}, "ticklabelstandoff": 3}
-    return chart | {"narrow": {"yaxis": narrow, "xaxis": {"tickfont": {"size": 10}}, "margin": {"l": 0, "r": 0}}}
+    narrow = {"ticktext": labels(rows, NARROW_LABEL_LENGTH), "tickfont": {"size": 10}, "ticklabelstandoff": 3}
+    return chart | {"narrow": {"yaxis": narrow, "margin": {"l": 0, "r": 0}}}
 
 
-def _labels(rows: Sequence[str], length: int) -> list[str]:
+def signed_key(reach: float, unit: str) -> dict[float, str]:
+    return {-reach: f"−{reach:g}", 0: unit, reach: f"+{reach:g}"}
+
+
+def ratio_map(
+    rows: Sequence[str], periods: Sequence[Any], ratios: Sequence[Sequence[float]], notes: Sequence[Sequence[str]]
+) -> Figure:
+    """A heat map of how far each row is above or below its usual level in each period, with a note on each cell."""
+    trace = {
+        "x": [period.isoformat() if isinstance(period, date) else period for period in periods],
+        "z": [[round(log2(ratio), 2) for ratio in row] for row in ratios],
+        "text": [[plain(note) for note in row] for row in notes],
+        "hovertemplate": "%{text}<extra></extra>",
+        "ygap": 2,
+    }
+    xaxis = {} if isinstance(periods[0], date) else _trip_ticks(len(periods))
+    chart = heat_map(trace, rows, 1.585, {-1: "half", 0: "usual", 1: "double"}, xaxis)
+    chart["narrow"]["xaxis"] = {"tickfont": {"size": 10}}
+    return chart
+
+
+def labels(rows: Sequence[str], length: int) -> list[str]:
     return [plain(row if len(row) <= length else row[: length - 1].rstrip() + "…") for row in rows]
 
 

@@ -18,9 +18,9 @@ from basketry.report import wording
 if TYPE_CHECKING:
     from basketry.shop.shop import Shop
 
-SECTIONS = ("overview", "ranking", "calendar", "motivations", "about")
+SECTIONS = ("overview", "ranking", "calendar", "drivers", "links", "journeys", "motivations", "checks", "about")
 """Each is a module in `sections/`, with a `TITLE` and a `context(shop)` that is None when there is nothing to show,
-and a template of the same name."""
+and a template of the same name. One whose title is None has no place in the navigation."""
 
 
 def render(shop: Shop) -> str:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 PRODUCTS = 12
 CATEGORIES = 4
+STABLE = 0.9
+FAIRLY_STABLE = 0.7
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,34 @@ class Profile:
     peak_ratio: float | None
     early: float | None
     late: float | None
+    effects: pl.DataFrame
+    """Its rows of `Motivations.effects`, with a `strength`: how far a clear effect's interval stays from zero."""
+    stability: float | None
+
+    @property
+    def steadiness(self) -> str | None:
+        """`stability` in words."""
+        if self.stability is None:
+            return None
+        return (
+            "Stable" if self.stability >= STABLE else "Fairly stable" if self.stability >= FAIRLY_STABLE else "Unstable"
+        )
 
     @property
     def shift(self) -> float:
         """The gain in share from the first half of the periods to the second; zero unless it is clear."""
         return (self.late or 0) - (self.early or 0)
+
+
+def strongest(effects: pl.DataFrame) -> pl.DataFrame:
+    """The clear effects, strongest first, for use in words.
+
+    Two levels mirror each other, so only the gain is kept. Nobody can act on the level "unknown".
+    """
+    mirrored = pl.col("level").is_not_null() & (pl.col("level").drop_nulls().n_unique().over("scope", "covariate") == 2)
+    known = pl.col("level").ne_missing("unknown")
+    clear = effects.filter(pl.col("strength") > 0, known, ~mirrored | (pl.col("effect") > 0))
+    return clear.sort("strength", descending=True, maintain_order=True)
 
 
 _gathered: WeakKeyDictionary[Shop, list[Profile]] = WeakKeyDictionary()
@@ -58,6 +83,9 @@ def _gather(shop: Shop) -> list[Profile]:
     courses = course(timeline)
     periods = Periods.of(courses["period"].unique().to_list())
     summary = model.summary().join(trends(timeline), on="motivation", how="left", maintain_order="left")
+    strength = pl.when("clear").then(pl.min_horizontal(pl.col("low").abs(), pl.col("high").abs())).otherwise(0)
+    effects = model.effects().with_columns(strength=strength)
+    stability = dict(model.stability().select("motivation", "stability").iter_rows()) if model.diagnosed else {}
     return [
         Profile(
             row["motivation"],
@@ -71,6 +99,8 @@ def _gather(shop: Shop) -> list[Profile]:
             row["peak_ratio"],
             row["early"],
             row["late"],
+            effects.filter(motivation=row["motivation"]),
+            stability.get(row["motivation"]),
         )
         for row in summary.iter_rows(named=True)
     ]

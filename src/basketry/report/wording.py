@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
+
+from basketry.motivations.covariates import GAP
 
 
 def number(value: float) -> str:
@@ -25,6 +27,25 @@ def percent(share: float) -> str:
 
 def times(ratio: float) -> str:
     return f"{ratio:,.0f}×" if ratio >= 9.95 else f"{ratio:.1f}×"
+
+
+def signed(value: float) -> str:
+    """Percentage points, or any small figure whose sign matters."""
+    digits = 1 if abs(value) >= 0.995 else 2 if abs(value) >= 0.005 or value == 0 else 3
+    return f"{value:+.{digits}f}".replace("-", "−")
+
+
+def title(column: str) -> str:
+    """A column's name as words."""
+    words = "gap since last trip" if column == GAP else calm(column.replace("_", " "))
+    return words[:1].upper() + words[1:]
+
+
+def condition(effect: Mapping[str, Any]) -> str:
+    """When a row of `Motivations.effects` holds, such as "Month: December"."""
+    if effect["covariate"] == GAP:
+        return "After a longer gap since the last trip"
+    return f"{title(effect['covariate'])}: {effect['contrast'] if effect['level'] is None else effect['level']}"
 
 
 def calm(text: str) -> str:
@@ -63,4 +84,4 @@ class Periods:
         return {"week": "in the week of ", "month": "in "}.get(self.unit, "on ") + self.label(period)
 
 
-FILTERS = {function.__name__: function for function in (number, counted, percent, times, calm, day)}
+FILTERS = {function.__name__: function for function in (number, counted, percent, times, signed, condition, calm, day)}

@@ -4,7 +4,7 @@ from typing import Any
 
 from basketry.shop.shop import Shop
 
-TITLE = "About"
+TITLE = None
 TREATMENTS = {
     "modelled": "Products modelled one by one",
     "pooled": "Rare products, pooled by category",

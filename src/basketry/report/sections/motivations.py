@@ -1,16 +1,16 @@
-"""A card for each motivation: its categories, its products and its course."""
+"""A card for each motivation: its categories, its products, its course and what moves it most."""
 
 from typing import Any
 
 from basketry.report.charts import Sparkline
-from basketry.report.profiles import Profile, profiles
+from basketry.report.profiles import Profile, profiles, strongest
 from basketry.shop.shop import Shop
 
 TITLE = "Motivations"
 
 
 def context(shop: Shop) -> dict[str, Any] | None:
-    cards = [(one, _line(one)) for one in profiles(shop)]
+    cards = [(one, _line(one), strongest(one.effects).head(1).to_dicts()) for one in profiles(shop)]
     return {"cards": cards} if cards else None
 
 

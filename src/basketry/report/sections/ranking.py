@@ -5,7 +5,7 @@ from typing import Any
 from basketry.report.profiles import profiles
 from basketry.shop.shop import Shop
 
-TITLE = "Ranking"
+TITLE = None
 
 
 def context(shop: Shop) -> dict[str, Any] | None:

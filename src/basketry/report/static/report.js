@@ -1,15 +1,20 @@
 "use strict";
 
 const PAPER_WIDTH = 660;
+const LABELS_WIDTH = 300;
 const phone = matchMedia("screen and (max-width: 640px)");
 
 function draw(width) {
   for (const chart of document.querySelectorAll(".chart")) {
-    const { data, layout, narrow } = JSON.parse(chart.nextElementSibling.textContent);
+    const { data, layout, narrow, names, cells_width } = JSON.parse(chart.nextElementSibling.textContent);
+    if (names) data[0].customdata = names.rows.map((row) => names.columns.map((column) => [row, column]));
     if (phone.matches && !width) {
       for (const [part, changes] of Object.entries(narrow ?? {})) layout[part] = { ...layout[part], ...changes };
     }
-    Plotly.react(chart, data, { ...layout, width }, { displayModeBar: false, responsive: true });
+    // A chart that is too wide for the paper is drawn at its least width, and the style sheet shrinks it.
+    const drawn = width && Math.max(width, (cells_width ?? 0) + LABELS_WIDTH);
+    chart.style.setProperty("--shrink", width ? width / drawn : 1);
+    Plotly.react(chart, data, { ...layout, width: drawn }, { displayModeBar: false, responsive: true });
   }
 }
 
