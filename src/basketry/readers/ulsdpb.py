@@ -17,7 +17,7 @@ from basketry.readers.table import MAX_COLUMNS, check_rows
 from basketry.readers.textfile import TextFile
 
 IDS = "customer_id", "basket_id", "product_id"
-NUMBER = r"(?i:[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|nan|inf)|na|n/a|null)"
+NUMBER = r"(?i:[-+−]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|nan|inf)|na|n/a|null)"
 """A number, or the mark of a missing one: a line of these is no header."""
 HEAD_LINES = 20
 
@@ -32,9 +32,9 @@ class Grid:
     """The line of the file that each row stands on."""
 
     def refuse(self, wrong: np.ndarray, fault: Callable[[int], str]) -> None:
-        """Name the line of the first row that is marked wrong."""
+        """Name the line of the first row that is marked wrong, as a whole or in any column."""
         if wrong.any():
-            row = int(wrong.argmax())
+            row = int(np.unravel_index(wrong.argmax(), wrong.shape)[0])
             raise BasketryError(f"Line {self.lines[row]:,} of {self.path.name} {fault(row)}.")
 
     def refuse_values(self, wrong: np.ndarray, fault: str) -> None:
@@ -44,7 +44,7 @@ class Grid:
             column = wrong[row].argmax()
             return f"has {self.values[row, column]:.12g} in column {column + 1}, {fault}"
 
-        self.refuse(wrong.any(axis=1), describe)
+        self.refuse(wrong, describe)
 
     def require_rows(self, n_rows: int, what: str) -> None:
         need = f"y.csv has {n_rows:,} {what}s: give one line for each {what}, in the order of their ids"
@@ -120,7 +120,7 @@ def _refuse_step(grid: Grid, wrong: np.ndarray, fault: str) -> None:
         previous = int(grid.values[row - 1, column]) if row else -1
         return fault.format(name=IDS[column], id=int(grid.values[row, column]), previous=previous, due=previous + 1)
 
-    grid.refuse(wrong.any(axis=1), describe)
+    grid.refuse(wrong, describe)
 
 
 def read_covariates(folder: Path, purchases: Purchases) -> tuple[Grid, Grid]:
@@ -137,7 +137,8 @@ def read_covariates(folder: Path, purchases: Purchases) -> tuple[Grid, Grid]:
 
 
 def _find(folder: Path, name: str) -> Path | None:
-    return next((path for path in (folder / name, folder / name.capitalize()) if path.exists()), None)
+    """The file, in any letter case."""
+    return max((path for path in folder.glob("?.*") if path.name.lower() == name), default=None)
 
 
 def read_grid(path: Path) -> Grid:
@@ -145,7 +146,7 @@ def read_grid(path: Path) -> Grid:
     text = b"".join(TextFile(path).blocks())
     n_lines, width = text.count(b"\n"), text.count(b",", 0, text.find(b"\n")) + 1
     check_rows(n_lines, path.name)
-    if width <= MAX_COLUMNS and b'"' not in text:
+    if text and width <= MAX_COLUMNS and b'"' not in text:
         with suppress(pl.exceptions.PolarsError):
             schema = {str(column): pl.Float64 for column in range(width)}
             values = pl.read_csv(text, has_header=False, schema=schema).to_numpy(order="c")
@@ -157,7 +158,7 @@ def read_grid(path: Path) -> Grid:
 def _read_loosely(path: Path, lines: pl.Series) -> Grid:
     """The way for every file that is not plain: it reads other spellings, and finds the line of a fault."""
     lines = lines.str.strip_chars(" \ufeff\xa0")
-    filled = (lines.str.contains(r'[^\s,;|"]') & ~lines.str.starts_with("#")).to_numpy()
+    filled = (lines.str.contains(r'[^\s,;|"]') & ~lines.str.contains(r"^#+(\s|$)")).to_numpy()
     lines, numbers = lines.filter(filled), np.flatnonzero(filled) + 1
     head = lines.head(HEAD_LINES).to_list()
     plain = next((line for line in head if not re.search(r"[^\s,;|\"]", re.sub(NUMBER, "", line))), "")
@@ -173,22 +174,25 @@ def _read_loosely(path: Path, lines: pl.Series) -> Grid:
     if top == len(cells):
         return Grid(path, np.zeros((0, 0)), numbers[:0])
     # pandas and R write row numbers under an empty name.
-    numbered = top > 0 and len(rows[top - 1]) == len(cells[top]) > 1 and rows[top - 1][0] in ("", "Unnamed: 0")
-    return _parse(Grid(path, np.empty(0), numbers[top:]), cells[top:].list.slice(int(numbered)), separator)
+    header = rows[top - 1] if top and len(rows[top - 1]) == len(cells[top]) else []
+    skip = int(len(header) > 1 and header[0] in ("", "Unnamed: 0"))
+    named = sum(map(bool, header[skip:]))
+    return _parse(Grid(path, np.empty(0), numbers[top:]), cells[top:].list.slice(skip), separator, named)
 
 
 def _starts_numbers(row: list[str], is_plain: bool) -> bool:
-    """A line that is mostly numbers is a faulty row, and no title."""
+    """A line with any number among its cells is a row, if a faulty one. pandas's header ",0,1,2" is not."""
     if is_plain:
         return row[0] != "" or row[1:] != [str(column) for column in range(len(row) - 1)]
-    return 2 * sum(bool(re.fullmatch(NUMBER, cell)) for cell in row) >= max(sum(map(bool, row)), 1)
+    return any(re.fullmatch(NUMBER, cell) for cell in row)
 
 
-def _parse(place: Grid, cells: pl.Series, separator: str) -> Grid:
+def _parse(place: Grid, cells: pl.Series, separator: str, named: int) -> Grid:
+    """The rows' numbers, in at least the `named` columns of a header."""
     last_filled = cells.list.eval((pl.element() != "") * (pl.int_range(pl.len()) + 1)).list.max().to_numpy()
     lengths = cells.list.len().to_numpy()
     # Separators at the end of every line are padding; at the end of some, they leave a value out.
-    width = int(np.median(np.minimum(lengths, last_filled.max())[:1_001]).round()) or 1
+    width = max(int(np.median(np.minimum(lengths, last_filled.max())[:1_001]).round()), named, 1)
     place.refuse(
         (lengths < width) | (last_filled > width),
         lambda row: f"has {_numbers(last_filled[row])} where most lines have {width:,}: mend or remove that line",
@@ -202,7 +206,7 @@ def _parse(place: Grid, cells: pl.Series, separator: str) -> Grid:
             at = int(wrong.argmax())
             return f"has {repr(flat[at][:40]) if flat[at] else 'nothing'} in column {at % width + 1}, {fault}"
 
-        place.refuse(wrong.reshape(-1, width).any(axis=1), describe)
+        place.refuse(wrong.reshape(-1, width), describe)
 
     commas, points = (flat.str.contains(mark, literal=True).to_numpy() for mark in ",.")
     grouped = flat.str.contains(r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$").to_numpy()
@@ -211,10 +215,11 @@ def _parse(place: Grid, cells: pl.Series, separator: str) -> Grid:
         refuse(commas if commas.sum() < points.sum() else points, doubt)
     elif not ((commas | points) & ~grouped).any():
         refuse(commas | (points & (separator == ";")), doubt)
-    values = flat.str.replace(",", ".", literal=True).str.replace("−", "-").cast(pl.Float64, strict=False).to_numpy()
-    refuse(~np.isfinite(values), "where a number must stand: fill one in")
+    plain = flat.str.normalize("NFKC").str.replace_many({",": ".", "−": "-"})
+    values = plain.cast(pl.Float64, strict=False).to_numpy()
+    refuse(~np.isfinite(values), "where a number must stand: write one like -1234.5")
     return Grid(place.path, values.reshape(-1, width), place.lines)
 
 
 def _numbers(count: int) -> str:
-    return f"{count:,} number{'s' * (count != 1)}"
+    return f"{count:,} number{'' if count == 1 else 's'}"

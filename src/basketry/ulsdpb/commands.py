@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import isclose, nan
+from math import nan
 from pathlib import Path
 
 import numpy as np
@@ -137,19 +137,14 @@ def _iterate(out: Path, run: Run, lines: list[str], n_iter: int, n_save_per: int
             lines.append(outputs.elbo_line(terms))
             advance(f"iteration {done:,}, ELBO {outputs.total_of(terms):,.1f}")
             if done % n_save_per == 0 or done == n_iter:
-                saved = _save(out, run, lines, outputs.total_of(terms))
+                saved = _save(out, run, lines)
     return saved
 
 
-def _save(out: Path, run: Run, lines: list[str], rough: float) -> Estimate:
+def _save(out: Path, run: Run, lines: list[str]) -> Estimate:
     """Save the state, and put its exact bound in the last row. elbo.csv goes first, so no state lacks its rows."""
     state = run.export()
     saved = Estimate(out / outputs.state_name(len(lines) - 1), outputs.total_of(state.terms))
-    if not isclose(saved.elbo, rough, rel_tol=1e-3, abs_tol=0.1):
-        raise BasketryError(
-            f"The estimate lost its precision by iteration {len(lines):,}: "
-            "centre the columns of x.csv and w.csv, and bring them to a like scale."
-        )
     lines[-1] = outputs.elbo_line(state.terms)
     outputs.write_elbo(out, lines)
     outputs.write_arrays(saved.path, state.arrays)

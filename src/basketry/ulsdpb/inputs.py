@@ -16,7 +16,8 @@ from basketry.motivations.published.restore import Mismatch, Saved
 from basketry.motivations.trips import Trips
 from basketry.readers.ulsdpb import Purchases, read_covariates, read_grid
 
-LARGEST_COVARIATE = 1e30
+LARGEST_SCALE = 5e6
+"""A covariate's root mean square. Beyond it, its squares drown the other columns' in float64."""
 LARGEST_COUNT = 1e9
 
 
@@ -24,9 +25,11 @@ def read_trips(folder: Path, purchases: Purchases) -> Trips:
     """The purchases with their covariates, which are used as they are."""
     x, w = read_covariates(folder, purchases)
     for grid in x, w:
+        size = np.abs(grid.values)
+        wild = (size.clip(max=1e100) ** 2).mean(axis=0) > LARGEST_SCALE**2
         grid.refuse_values(
-            np.abs(grid.values) > LARGEST_COVARIATE,
-            f"which is beyond ±{LARGEST_COVARIATE:,.0f}: centre that column, or give it in larger units",
+            wild & (size > LARGEST_SCALE),
+            f"whose typical size is then over {LARGEST_SCALE:,.0f}: centre that column, or give it in larger units",
         )
         if not grid.values.size:
             log.info(f"{grid.path.name} is missing or holds no numbers, so the model has no such covariates.")

@@ -18,6 +18,7 @@ from basketry.compute.progress import log
 from basketry.errors import BasketryError
 from basketry.motivations.published.export import Outers
 from basketry.storage.files import explaining_failure, replacing, require_writable
+from basketry.storage.saving import DRAFTS, LOCK
 
 ELBO = "elbo.csv"
 OPENING = "initial_state.npz", "prior.npz", "data.npz", "misc_settings.npz", "vi_settings.npz"
@@ -90,15 +91,15 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
 def claimed(folder: Path) -> Iterator[None]:
     """Keep other runs out of the folder, and clear the scratch files of one that was killed."""
     require_writable(folder)
-    lock = FileLock(folder / ".basketry.lock", blocking=False)
+    lock = FileLock(folder / LOCK, blocking=False)
     with explaining_failure(folder):
         try:
             lock.acquire()
         except Timeout:
             raise BasketryError(f"Another run is writing to {folder}: wait until it ends.") from None
-        for draft in folder.glob(".basketry-*.tmp"):
-            draft.unlink()
     try:
+        for draft in folder.glob(DRAFTS):
+            draft.unlink()
         yield
     finally:
         lock.release()

@@ -81,7 +81,7 @@ def _terms(q: Arrays, sizes: np.ndarray) -> dict[str, float]:
     alpha = len(sizes) * (q["log_tau_alpha"] - LOG_2PI) - q["tau_alpha"] * q["sum_ib_eps_alpha_sq"]
     sums = {key.replace("negative", "neg"): q[key].sum() for key in q if key.startswith(("entropy", "negative"))}
     return sums | {
-        "ev_q_log_p_y": np.vdot(q["counts_phi"], q["log_phi"]),
+        "ev_q_log_p_y": (q["counts_phi"] * q["log_phi"]).sum(),
         "ev_q_log_p_z": np.vdot(q["counts_basket"], q["mu_q_alpha"]) - sizes @ q["log_theta_denom_approx"],
         "ev_q_log_p_alpha": alpha.sum() / 2,
     }
@@ -128,8 +128,8 @@ def _residuals(
         "gamma": (trips.w.T * (n_later + w_square)) @ trips.w,
     }
     for name, spread in dynamics.spreads.items():
-        variance += spread.variances @ np.vecdot(spread.basis, grams[name] @ spread.basis, axis=0)
-    return {"eps_alpha": eps, "sum_ib_eps_alpha_sq": np.vecdot(eps, eps, axis=0) + variance}
+        variance += spread.variances @ (grams[name] @ spread.basis * spread.basis).sum(axis=0)
+    return {"eps_alpha": eps, "sum_ib_eps_alpha_sq": np.einsum("bm,bm->m", eps, eps) + variance}
 
 
 def _assignments(trips: Trips, mu: np.ndarray, log_phi: np.ndarray) -> Arrays:

@@ -95,4 +95,4 @@ def _dynamics(take: Callable[..., np.ndarray], prior: Dynamics) -> Dynamics:
 def _spread(precisions: np.ndarray) -> Spread:
     """Row m's precision is τ_m · gram + I, so the rows share their eigenvectors, and no eigenvalue is below 1."""
     basis = np.linalg.eigh(precisions.sum(axis=0))[1]
-    return Spread(basis, 1 / np.maximum(np.vecdot(basis, precisions @ basis, axis=-2), 1))
+    return Spread(basis, 1 / np.maximum((precisions @ basis * basis).sum(axis=1), 1))
