@@ -10,19 +10,18 @@ from basketry.data.audit import Audit
 from basketry.data.build import build_dataset
 from basketry.data.clock import Clock
 from basketry.data.dataset import Dataset
-from basketry.data.ids import UNKNOWN, IdMap
+from basketry.data.ids import UNKNOWN
 from basketry.errors import BasketryError
-from basketry.readers.baskets import basket_table, form_baskets
-from basketry.readers.column import Column, commonest, load
+from basketry.readers.assemble import assemble
+from basketry.readers.baskets import form_baskets
+from basketry.readers.column import load
 from basketry.readers.lines import parse_lines
 from basketry.readers.measures import spare_amount
-from basketry.readers.merchandise import mark_merchandise
-from basketry.readers.numbers import typed
 from basketry.readers.returns import net_returns
 from basketry.readers.roles import DESCRIPTIONS, Roles, find_column, no_such_column, sales_roles
 from basketry.readers.sales import Sales
 from basketry.readers.settings import ReadSettings
-from basketry.readers.sides import Side, describe, is_customers_name, merge, open_side, read_side
+from basketry.readers.sides import Side, is_customers_name, open_side
 from basketry.readers.table import Table
 from basketry.readers.tables import open_table
 
@@ -72,7 +71,7 @@ def read(source: Any, *, products: Any = None, customers: Any = None, **options:
     if is_guess and is_customers_name(columns[roles["name"][0]], sales.product, sales.customer, sales.live):
         sales.notes.append(f"Column {roles.pop('name')[0]} names customers, not products, so it is not used.")
 
-    parts = _assemble(sales, columns, roles, sides, trips, settings)
+    parts = assemble(sales, columns, roles, sides, trips, settings)
     audit = _audit(table, roles, sides, sales, parts[0], parts[3])
     clock = sales.clock
     del sales, columns
@@ -106,59 +105,6 @@ def _trip_columns(table: Table, settings: ReadSettings) -> list[str]:
             raise BasketryError(f"A trip column cannot be called {found!r}: rename it, or leave it out.")
         trips.append(found)
     return list(dict.fromkeys(trips))
-
-
-def _assemble(
-    sales: Sales,
-    columns: dict[str, Column],
-    roles: Roles,
-    sides: dict[str, Side],
-    trips: list[str],
-    settings: ReadSettings,
-) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    """The products, customers, baskets and lines of the live rows, with ids coded in sorted order."""
-    live = slice(None) if sales.live.all() else sales.live
-    product, basket = sales.product[live], sales.basket[live]
-
-    def per(group: np.ndarray, size: int, name: str, values: pl.Series) -> pl.Series:
-        return commonest(group, size, values, columns[name].codes[live])
-
-    def listing(role: str, table: pl.DataFrame, codes: np.ndarray) -> tuple[pl.DataFrame, np.ndarray]:
-        """The ids in use and those of the side table, and the new code of each old one, `UNKNOWN` included."""
-        used = np.zeros(len(table) + 1, dtype=bool)
-        used[codes] = True
-        result = table.filter(used[:-1])
-        if role in sides:
-            result = merge(result, read_side(sides[role], settings, sales.notes), sides[role], sales.notes)
-        result = result.sort(role)
-        return result, np.append(IdMap(result[role]).codes(table[role]), np.int32(UNKNOWN))
-
-    described = {"product": sales.product_ids}
-    for role in DESCRIPTIONS:
-        if role in roles:
-            column = columns[roles[role][0]].used_by(sales.live)
-            described[role] = per(product, len(sales.product_ids), column.name, describe(role, column))
-    products, product_code = listing("product", pl.DataFrame(described), product)
-
-    baskets = basket_table(basket, sales.customer[live], sales.time[live], sales.basket_ids, sales.clock)
-    owner = baskets["customer"].to_numpy()
-    customers, customer_code = listing("customer", sales.customer_ids.to_frame("customer"), owner)
-    baskets = baskets.with_columns(
-        pl.Series("customer", customer_code[owner]),
-        *(
-            per(basket, len(baskets), name, _trip_values(columns[name].used_by(sales.live), settings)).rename(name)
-            for name in trips
-        ),
-    )
-    lines = {"basket": basket, "product": product_code[product], "quantity": sales.quantity[live]}
-    if sales.amount is not None:
-        lines["amount"] = sales.amount[live]
-    return mark_merchandise(products, settings), customers, baskets, pl.DataFrame(lines)
-
-
-def _trip_values(column: Column, settings: ReadSettings) -> pl.Series:
-    values = typed(column, settings.decimal)
-    return values if values.dtype.is_numeric() else values.cast(pl.String)
 
 
 def _audit(
