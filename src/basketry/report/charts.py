@@ -11,7 +11,8 @@ from typing import Any
 
 Figure = dict[str, Any]
 """`data` and `layout`. Optionally `narrow`: what changes in the layout on a phone; `cells_width`: the least pixels
-beside its labels, for which it scrolls sideways; and `names`: a heat map's rows and columns, which the page pairs up as its `customdata`."""
+beside its labels, for which it scrolls sideways; and `names`: a heat map's rows and columns, which the page pairs
+up as its `customdata`."""
 
 INK = "#17242b"
 MUTED = "#5b6970"
@@ -76,6 +77,7 @@ def heat_map(
             "len": 240,
             "x": 1,
             "xanchor": "right",
+            "xpad": 18,
             "outlinewidth": 0,
             "tickvals": list(key),
             "ticktext": list(key.values()),

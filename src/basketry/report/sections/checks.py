@@ -1,6 +1,6 @@
 """How far to trust the model: the choice of M, the comparison with simpler models, and stability."""
 
-from math import exp
+from math import exp, expm1
 from typing import Any
 
 import polars as pl
@@ -44,7 +44,8 @@ def answer(comparison: pl.DataFrame) -> str:
 def _comparison(table: pl.DataFrame) -> dict[str, Any]:
     base = table.filter(model="popularity")["held_out"][0]
     rows = [row | {"label": MODELS[row["model"]], "ratio": exp(row["held_out"] - base)} for row in table.to_dicts()]
-    return {"rows": rows, "enough": answer(table)}
+    gain = expm1(table.filter(model="FULL")["held_out"][0] - table.filter(model="NO_VAR")["held_out"][0])
+    return {"rows": rows, "enough": answer(table), "gain": gain}
 
 
 def _curve(selection: pl.DataFrame) -> dict[str, Any]:

@@ -36,10 +36,12 @@ def _scope(scope: str, effects: pl.DataFrame) -> dict[str, Any]:
     tangled = [title(name) for name in effects.filter(hidden)["covariate"].unique(maintain_order=True)]
     effects = effects.filter(~hidden)
     clear = strongest(effects)
-    # One finding for each motivation, and no covariate may crowd out the others.
+    # One finding for each motivation, and a covariate's later findings count for less, so that others get a turn.
     findings = clear.unique("motivation", keep="first", maintain_order=True)
-    turn = pl.int_range(pl.len()).over("covariate") // (FINDINGS // 2)
-    findings = findings.sort(turn, maintain_order=True).head(FINDINGS).sort("strength", descending=True)
+    worth = pl.col("strength") / (2 + pl.int_range(pl.len()).over("covariate"))
+    findings = (
+        findings.sort(worth, descending=True, maintain_order=True).head(FINDINGS).sort("strength", descending=True)
+    )
     shown = pl.concat([clear, effects])["motivation"].unique(maintain_order=True).head(ROWS)
     figure = _map(effects.filter(pl.col("motivation").is_in(shown.to_list()))) if len(clear) else None
     return {"name": scope, "findings": findings.to_dicts(), "figure": figure, "shown": len(shown), "tangled": tangled}

@@ -64,7 +64,7 @@ def context(shop: Shop) -> dict[str, Any] | None:
 def _leading(pairs: pl.DataFrame, other: str, value: str) -> list[dict[str, Any]]:
     """The strongest pairs. A motivation stands in two at most, so that one family does not fill the list."""
     named: Counter[int] = Counter()
-    chosen = []
+    chosen: list[dict[str, Any]] = []
     for pair in pairs.sort(value, descending=True, maintain_order=True).iter_rows(named=True):
         if len(chosen) < PAIRS and max(named[pair["motivation"]], named[pair[other]]) < 2:
             named.update([pair["motivation"], pair[other]])
