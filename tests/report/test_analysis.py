@@ -164,6 +164,12 @@ def test_a_model_shows_only_what_it_has(visit, export, tmp_path, settings, prese
     assert {part for part in parts if page.locator(f"#{part}").count()} == present
 
 
+def test_nothing_is_said_of_people_where_no_customer_is_known(visit, export, tmp_path):
+    page = visit(report_of(tmp_path, export[0].drop("customer"), n_motivations=4))
+    assert page.locator("#drivers-trip").count() == 1
+    assert page.locator("#drivers-customer, #links, #journeys").count() == 0
+
+
 def test_covariates_and_their_levels_stay_text(visit, export, tmp_path):
     people = export[1].select("customer", pl.col("family").replace({"parent": HOSTILE[1]}).alias(HOSTILE[0]))
     sales = export[0].with_columns(pl.col("category").replace({"Baby": HOSTILE[1]}))

@@ -22,7 +22,9 @@ WEAKEST_EFFECT = 0.01
 
 def context(shop: Shop) -> dict[str, Any] | None:
     motivations = profiles(shop)
-    if len(motivations) < 2 or (correlations := shop.motivations.correlations()).is_empty():
+    if len(motivations) < 2 or not shop.data.n_customers:
+        return None
+    if (correlations := shop.motivations.correlations()).is_empty():
         return None
     shown = motivations[:ROWS]
     alike = _square(correlations, "other", "correlation", len(shown))
