@@ -111,12 +111,15 @@ def test_true_motivations_are_stable_and_spare_ones_are_not(model, store):
     assert bk.Motivations(n_motivations=9, sweeps=90).fit(read(store)).stability()["stability"].min() < 0.9
 
 
-def test_effects_of_collinear_covariates_are_null_and_others_are_kept(store):
-    customers = store.customers.with_columns(months=pl.col("age") * 12)
-    sales = store.sales.join(customers.select("customer", region="household"), on="customer")
-    data = bk.read(sales, customers=customers.drop("household"), trip_columns=["region"])
+def test_tied_covariates_and_shared_gaps_still_get_their_effects(store):
+    customers = store.customers.with_columns(months=pl.col("age") * 12).head(400).drop("household")
+    sales = store.sales.join(store.customers.select("customer", region="household"), on="customer")
+    data = bk.read(sales, customers=customers, trip_columns=["region"])
     effects = bk.Motivations(n_motivations=4, sweeps=30).fit(data).effects()
-    assert set(effects.filter(pl.col("effect").is_null())["covariate"]) == {"age", "months"}
+    assert set(effects.filter(pl.col("effect").is_null())["level"]) == {"unknown"}
+    age, months = (effects.filter(pl.col("level").is_null(), covariate=name) for name in ("age", "months"))
+    np.testing.assert_allclose(age["effect"], months["effect"], atol=1e-3)
+    assert age["clear"].any()
     assert effects.filter(covariate="region")["clear"].any()
 
 

@@ -123,19 +123,21 @@ class Covariate:
     @property
     def contrast(self) -> str:
         """The size of a number's step, in words."""
+        if self.name == GAP:
+            return f"per {np.exp(self.scale):.2g} times as long"
         return f"per {self.scale:,.3g} more" if self.scale < 1000 else f"per {self.scale:,.0f} more"
 
     @property
     def contrasts(self) -> np.ndarray:
-        """Features × features: row k is the change that sets level k against the others, or raises the number."""
+        """Features × features: row k is the change that sets level k against the other known ones, or raises the number."""
         if self.limits:
             return np.eye(len(self.means))
-        shares = np.array(self.means) / sum(self.means)
-        return (
-            (np.eye(len(shares)) - shares) / (1 - shares)[:, None]
-            if len(shares) > 1
-            else np.array([[1 / (1 - self.means[0])]])
-        )
+        if len(self.levels) == 1:
+            return np.array([[1 / (1 - self.means[0])]])
+        others = np.array(self.means) * (1 - np.eye(len(self.levels)))
+        if self.levels[-1] is None and len(self.levels) > 2:
+            others[:, -1] = 0
+        return np.eye(len(self.levels)) - others / others.sum(axis=1, keepdims=True)
 
     def encode(self, values: np.ndarray, features: np.ndarray) -> None:
         """Write this covariate's features."""

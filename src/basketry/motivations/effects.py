@@ -72,9 +72,9 @@ def measure_effects(
     own = np.concatenate([inside, inside[of_trips.curved]])
     y_mean = y_mean - x_mean @ (slopes * np.concatenate([own, inside, [inside.any()]])[:, None])
     outside = x_mean[:, : len(own)] * ~own
-    features = np.hstack([outside[:, :n_x], w, outside[:, n_x:], w[:, of_customers.curved] ** 2, np.ones((len(w), 1))])
-    between = block_diag(of_trips.contrasts, of_customers.contrasts)
-    _, effects = _regress(pool, [_Rows(features, y_mean, np.arange(len(w) + 1))], between)
+    effects = _between(
+        pool, [outside[:, :n_x], w], [outside[:, n_x:], w[:, of_customers.curved] ** 2], y_mean, of_trips, of_customers
+    )
     effects[:, :n_x][:, inside] = trip_effects[:, inside]
 
     effect, margin = 100 * effects.reshape(2, -1)
@@ -93,6 +93,30 @@ def labelled(of_trips: Encoding, of_customers: Encoding, m: int) -> pl.DataFrame
     ]
     features = pl.DataFrame(rows, dict.fromkeys(("scope", "covariate", "level", "contrast"), pl.String), orient="row")
     return features.join(pl.DataFrame({"motivation": np.arange(1, m + 1)}), how="cross", maintain_order="left_right")
+
+
+def _between(
+    pool: Pool, linear: list[np.ndarray], squares: list[np.ndarray], scores: np.ndarray, *encodings: Encoding
+) -> np.ndarray:
+    """Effects between customers. Covariates that determine one another, such as household size and children, cannot
+    each be held equal: each of those is measured beside the untied ones alone."""
+    features = np.hstack([*linear, *squares, np.ones((len(scores), 1))])
+    contrasts = block_diag(*(encoding.contrasts for encoding in encodings))
+    same = block_diag(*(encoding.same_covariate for encoding in encodings)).astype(bool)
+    curved = np.concatenate([encoding.curved for encoding in encodings])
+    is_gap = np.array(
+        [label == "unknown" for one in encodings for each in one.covariates for label in each.labels], dtype=bool
+    )
+
+    def without(dropped: np.ndarray) -> np.ndarray:
+        kept = np.concatenate([~dropped, ~dropped[curved], [True]])
+        return _regress(pool, [_Rows(features * kept, scores, np.arange(len(scores) + 1))], contrasts)[1]
+
+    effects = without(np.zeros(len(same), dtype=bool))
+    tied = same @ (np.isnan(effects[0, :, 0]) & ~is_gap & features[:, : len(same)].any(axis=0))
+    for own in np.unique(same[tied], axis=0):
+        effects[:, own] = without(tied & ~own)[:, own]
+    return effects
 
 
 def _weights(trips: Trips) -> np.ndarray:

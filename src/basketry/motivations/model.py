@@ -131,7 +131,7 @@ class Motivations(MotivationSettings, RunSettings):
         """How each covariate moves each motivation's share of a trip, in percentage points, with a 95% interval.
 
         A level is set against the covariate's other levels, and a number is raised by the step in `contrast`. `clear`
-        marks intervals that leave out zero. An effect is null where collinear covariates hide it.
+        marks intervals that leave out zero. An effect is null where the data cannot tell it apart.
         """
         clear = ((pl.col("low") > 0) | (pl.col("high") < 0)).fill_null(False)
         return self._named(self._fit.effects).with_columns(clear=clear)
