@@ -5,6 +5,7 @@ import zlib
 import numpy as np
 import polars as pl
 
+from basketry.compute.gather import gather
 from basketry.compute.pool import Pool
 from basketry.data import ragged
 from basketry.data.audit import Audit
@@ -55,8 +56,8 @@ def build_dataset(
     edges = ragged.starts_of(np.bincount(visits["_shard"].to_numpy(), minlength=n_shards)).tolist()
 
     # Lines go to their shards first, by one radix sort; each shard then sorts its own within the cache.
-    basket = place[lines["basket"].to_numpy()]
-    rows = np.argsort(visits["_shard"].to_numpy().astype(np.uint8)[basket], kind="stable")
+    basket = gather(place, lines["basket"].to_numpy())
+    rows = np.argsort(gather(visits["_shard"].to_numpy().astype(np.uint8), basket), kind="stable")
     row_start = ragged.starts_of(visits["_lines"].to_numpy())
     columns = {name: lines[name].to_numpy() for name in ("product", "quantity", "amount") if name in lines.columns}
 
@@ -91,14 +92,8 @@ def _place_baskets(baskets: pl.DataFrame, ids: pl.Series, sold: np.ndarray, n_sh
     shard = np.empty(len(visits), dtype=np.int32)
     shard[~anonymous] = shard_of(ids, n_shards)[customer[~anonymous]]
     shard[anonymous] = shard_of(visits["basket"].filter(anonymous), n_shards)
-    return visits.with_columns(_shard=shard).sort(
-        "_shard",
-        pl.col("customer") == UNKNOWN,
-        "customer",
-        "time",
-        pl.col("basket").str.len_bytes(),
-        "basket",
-    )
+    owner = shard.astype(np.int64) << 32 | customer.astype(np.uint32)
+    return visits.with_columns(_shard=shard).sort(pl.Series(owner), "time", pl.col("basket").str.len_bytes(), "basket")
 
 
 def _shard(visits: pl.DataFrame, basket: np.ndarray, lines: dict[str, np.ndarray]) -> Shard:

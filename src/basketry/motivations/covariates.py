@@ -39,7 +39,7 @@ def time_columns(time: np.ndarray, customer_start: np.ndarray, clock: Clock) -> 
         day, second = np.divmod(time, DAY)
         columns["month"] = day.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
         columns["day"] = ((day + 3) % 7 >= 5).astype(np.int64)  # 1970 began on a Thursday.
-        columns["time of day"] = np.searchsorted([12 * HOUR, 17 * HOUR], second, "right")
+        columns["time of day"] = (np.searchsorted([5 * HOUR, 12 * HOUR, 17 * HOUR], second, "right") - 1) % 3
     if clock.has_gaps:
         columns[GAP] = np.log1p(np.maximum(np.diff(time, prepend=0), 0) / DAY)
         columns[GAP][customer_start[:-1]] = np.nan

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from basketry.compute.gather import gather
 from basketry.data.ids import UNKNOWN, IdMap
 from basketry.readers.baskets import basket_table
 from basketry.readers.column import Column, commonest
@@ -56,7 +57,7 @@ def assemble(
             for name in trips
         ),
     )
-    lines = {"basket": basket, "product": product_code[product], "quantity": sales.quantity[live]}
+    lines = {"basket": basket, "product": gather(product_code, product), "quantity": sales.quantity[live]}
     if sales.amount is not None:
         lines["amount"] = sales.amount[live]
     return mark_merchandise(products, settings), customers, baskets, pl.DataFrame(lines)

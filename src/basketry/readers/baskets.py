@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from basketry.compute.gather import gather
 from basketry.data.clock import DAY, Clock
 from basketry.data.ids import UNKNOWN
 from basketry.readers.column import one_of_each
@@ -51,7 +52,7 @@ def _share_within_baskets(sales: Sales) -> None:
         return
     wanting = np.zeros(size + 1, dtype=bool)
     wanting[sales.basket[nameless]] = True
-    named = np.flatnonzero(wanting[sales.basket] & labelled & ~nameless)
+    named = np.flatnonzero(gather(wanting, sales.basket) & labelled & ~nameless)
     if len(named):
         owner, shared = one_of_each(sales.basket[named], sales.customer[named], size)
         start = _lowest(sales.basket[named], sales.time[named], size)
@@ -75,7 +76,7 @@ def _split_reused_ids(sales: Sales) -> None:
     owner, reused = one_of_each(basket, sales.customer[rows], size)
     # One customer's order may be delivered over several days, unless the ids are shown to be reused.
     doubtful = np.ones(size, dtype=bool) if reused.any() else owner == UNKNOWN
-    if not size or not (checked := doubtful[sales.basket] & bought).any():
+    if not size or not (checked := gather(doubtful, sales.basket) & bought).any():
         return
     basket, time = sales.basket[checked], sales.time[checked]
     if sales.clock.has_gaps:

@@ -4,6 +4,8 @@ Values are told apart by their 63-bit hashes, in a table that NumPy probes for a
 twice as quick as a polars Categorical. Among a million values, two share a hash once in 18 million files.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
@@ -18,6 +20,33 @@ def encode(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
     return coder.finish()
 
 
+class _Runs(NamedTuple):
+    """A batch of long runs. Their values are mostly new, so they wait to be coded all at once."""
+
+    batch: int
+    hashes: np.ndarray
+    values: pl.Series
+    sizes: np.ndarray
+
+
+def _copied(batch: pl.Series, rows: np.ndarray) -> pl.Series:
+    """Text is copied, since a view would keep the whole batch in memory."""
+    values = batch.gather(rows)
+    return values + "" if values.dtype == pl.String else values
+
+
+def _sorted_codes(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A position of each distinct hash, rising, and each hash's code. For many values, sorting beats a table."""
+    order = np.argsort(hashes)
+    hashes = hashes[order]
+    is_new = np.append(True, hashes[1:] != hashes[:-1])
+    chosen = np.zeros(len(order), dtype=bool)
+    chosen[order[is_new]] = True
+    codes = np.empty(len(order), dtype=np.int32)
+    codes[order] = (np.cumsum(chosen, dtype=np.int32) - 1)[order[is_new]][np.cumsum(is_new, dtype=np.int32) - 1]
+    return np.flatnonzero(chosen), codes
+
+
 class Coder:
     def __init__(self) -> None:
         self._keys = np.zeros(1 << 10, dtype=np.uint64)
@@ -25,6 +54,7 @@ class Coder:
         self._size = 0
         self._values: list[pl.Series] = []
         self._codes: list[np.ndarray] = []
+        self._runs: list[_Runs] = []
 
     def add(self, batch: pl.Series) -> None:
         if isinstance(batch.dtype, pl.Categorical | pl.Enum | pl.Null | pl.Binary):
@@ -32,23 +62,39 @@ class Coder:
         elif batch.dtype.is_float():
             batch = batch.fill_nan(None)
         hashes = batch.hash().to_numpy()
-        # The lines of a basket repeat its id, customer and time: only the first of a run is looked up.
         changes = hashes[1:] != hashes[:-1]
+        # The lines of a basket repeat its id, customer and time: only the first of a run is kept.
         starts = np.append(0, np.flatnonzero(changes) + 1) if np.count_nonzero(changes) < len(changes) // 3 else None
-        hashes = hashes if starts is None else hashes[starts]
+        if starts is not None:
+            self._runs.append(
+                _Runs(len(self._codes), hashes[starts], _copied(batch, starts), np.diff(starts, append=len(batch)))
+            )
+            self._codes.append(np.empty(0, dtype=np.int32))
+        else:
+            self._codes.append(self._code(hashes, batch))
+
+    def finish(self) -> tuple[pl.Series, np.ndarray]:
+        if self._runs:
+            hashes = np.concatenate([runs.hashes for runs in self._runs])
+            values = pl.concat([runs.values for runs in self._runs], rechunk=True)
+            if not self._size:
+                firsts, codes = _sorted_codes(hashes)
+                sizes = np.concatenate([runs.sizes for runs in self._runs])
+                return values.gather(firsts).rename("value"), codes.repeat(sizes)
+            ends = np.cumsum([len(runs.hashes) for runs in self._runs])
+            for runs, codes in zip(self._runs, np.split(self._code(hashes, values), ends[:-1]), strict=True):
+                self._codes[runs.batch] = codes.repeat(runs.sizes)
+        return pl.concat(self._values, rechunk=True).rename("value"), np.concatenate(self._codes)
+
+    def _code(self, hashes: np.ndarray, batch: pl.Series) -> np.ndarray:
         codes, new = np.empty(len(hashes), dtype=np.int32), [np.empty(0, dtype=np.int64)]
         for low in range(0, len(hashes), TILE):
             codes[low : low + TILE], found = self._look_up(hashes[low : low + TILE] | np.uint64(1))
             new.append(found + low)
         rows = np.concatenate(new)
         if len(rows) or not self._values:
-            values = batch.gather(rows if starts is None else starts[rows])
-            # Text is copied, since a view would keep the whole batch in memory.
-            self._values.append(values + "" if values.dtype == pl.String else values)
-        self._codes.append(codes if starts is None else np.repeat(codes, np.diff(starts, append=len(batch))))
-
-    def finish(self) -> tuple[pl.Series, np.ndarray]:
-        return pl.concat(self._values, rechunk=True).rename("value"), np.concatenate(self._codes)
+            self._values.append(_copied(batch, rows))
+        return codes
 
     def _look_up(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The code of each hash, and a position of each one that was not known, in the order of their codes."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from basketry.compute.gather import gather
 from basketry.compute.pool import Pool
 from basketry.errors import BasketryError
 from basketry.readers.coder import Coder, encode
@@ -28,7 +29,7 @@ class Column:
 
     def rows(self, per_value: pl.Series) -> np.ndarray:
         """Spread something known of each value over the rows."""
-        return per_value.to_numpy()[self.codes]
+        return gather(per_value.to_numpy(), self.codes)
 
     def text(self) -> pl.Series:
         """The values as text without stray spaces; empty ones are null."""
@@ -90,7 +91,7 @@ def one_of_each(group: np.ndarray, values: np.ndarray, n_groups: int) -> tuple[n
     some = np.full(n_groups, -1, dtype=values.dtype)
     some[group] = values
     varies = np.zeros(n_groups, dtype=bool)
-    varies[group[some[group] != values]] = True
+    varies[group[gather(some, group) != values]] = True
     return some, varies
 
 
@@ -100,7 +101,7 @@ def commonest(group: np.ndarray, n_groups: int, values: pl.Series, codes: np.nda
     result = values.extend_constant(None, 1).gather(some)
     if not mixed.any():
         return result
-    rows = mixed[group]
+    rows = gather(mixed, group)
     counts = pl.DataFrame({"group": group[rows], "code": codes[rows]}).group_by("group", "code").len()
     best = (
         counts.with_columns(value=values.gather(counts["code"]))

@@ -1,7 +1,6 @@
 """Delimited text. Polars parses the blocks that are plainly regular; the `csv` module takes over at the first other."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -124,8 +123,9 @@ class _Delimited:
             return None
         try:
             # A made-up header keeps polars from judging the width by the first row, which may be empty.
-            top = self.separator.join(f"c{number}" for number in range(len(self.header))).encode() + b"\n"
-            frame = pl.read_csv(io.BytesIO(top + block), separator=self.separator, infer_schema=False)
+            schema = {f"c{number}": pl.String for number in range(len(self.header))}
+            top, quote = self.separator.join(schema).encode() + b"\n", '"' if len(quotes) else None
+            frame = pl.scan_csv(top + block, separator=self.separator, schema=schema, quote_char=quote).collect()
         except pl.exceptions.PolarsError:
             return None
         frame.columns = self.header

@@ -44,8 +44,8 @@ def measure(
         if role in roles and not parsed[roles[role][0]].count():
             del roles[role]
 
-    def rows(role: str, dtype: type[pl.DataType] = pl.Float32) -> np.ndarray:
-        return columns[roles[role][0]].rows(parsed[roles[role][0]].cast(dtype))
+    def rows(role: str) -> np.ndarray:
+        return columns[roles[role][0]].rows(parsed[roles[role][0]].cast(pl.Float32))
 
     if "count" in roles:
         money = next((role for role in ("amount", "price") if role in roles), None)
@@ -67,7 +67,8 @@ def measure(
             ledger.notes.append(f"{name} grows with the quantity: it is the line's total, not the price of one.")
     amount = rows("amount") if "amount" in roles else None
     if "price" in roles:
-        amount = np.multiply(rows("price", pl.Float64), quantity, out=np.empty_like(quantity))
+        amount = rows("price")
+        amount *= quantity
 
     returned = _apply_status(columns, roles, quantity, ledger)
     if amount is not None:

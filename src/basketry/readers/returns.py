@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from basketry.compute.pool import Pool
 from basketry.data.ids import UNKNOWN, IdMap
 from basketry.readers.sales import Sales
 
@@ -81,6 +82,7 @@ def _candidates(sales: Sales, owner: np.ndarray, returns: np.ndarray) -> np.ndar
         return (owner[rows].astype(np.int64) * 2_654_435_761 + sales.product[rows]) & (len(sieve) - 1)
 
     sieve[slots(returns)] = True
-    tiles = [slice(low, low + (1 << 16)) for low in range(0, len(owner), 1 << 16)]
-    rows = np.flatnonzero(np.concatenate([sieve.take(slots(tile)) for tile in tiles]))
+    tiles = [slice(low, low + (1 << 17)) for low in range(0, len(owner), 1 << 17)]
+    with Pool() as pool:
+        rows = np.concatenate(pool.map(lambda tile: np.flatnonzero(sieve.take(slots(tile))) + tile.start, tiles))
     return rows[sales.live[rows] & (owner[rows] != UNKNOWN) & (sales.quantity[rows] != 0)]

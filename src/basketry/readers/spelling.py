@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from basketry.compute.gather import gather
 from basketry.data.ids import UNKNOWN, IdMap
 from basketry.readers.coder import encode
 from basketry.readers.column import MISSING, Column
@@ -49,6 +50,6 @@ def code_ids(parts: list[Column], *, may_be_missing: bool = False) -> tuple[pl.S
         if not ids.has_nulls():
             return ids, codes
         present = ids.is_not_null().to_numpy()
-        return ids.drop_nulls(), np.where(present, np.cumsum(present) - 1, UNKNOWN).astype(np.int32)[codes]
+        return ids.drop_nulls(), gather(np.where(present, np.cumsum(present) - 1, UNKNOWN).astype(np.int32), codes)
     distinct = IdMap(ids.drop_nulls().unique())
-    return distinct.ids, distinct.codes(ids)[codes]
+    return distinct.ids, gather(distinct.codes(ids), codes)

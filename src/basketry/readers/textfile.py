@@ -37,7 +37,7 @@ class TextFile:
                 raise BasketryError(f"{self.path.name} is over {MAX_BYTES // 10**9} GB: export a shorter period.")
             end = (chunk.rfind(b"\n") + 1) or (chunk.rfind(b"\r", 0, -1) + 1)
             if end:
-                yield b"".join((rest, memoryview(chunk)[:end]))
+                yield b"".join((rest, memoryview(chunk)[:end])) if rest or end < len(chunk) else chunk
             rest = chunk[end:] if end else rest + chunk
             if len(rest) > MAX_LINE:
                 raise BasketryError(f"{self.path.name} has a line of over {MAX_LINE >> 20} MB: save it as CSV.")
