@@ -41,7 +41,7 @@ def dataset(*parts):
 
 def assert_sound(data):
     for shard in data.shards:
-        assert {field.name for field in fields(shard)} == {*DTYPES, "baskets"}
+        assert {field.name for field in fields(shard)} == {*DTYPES, "baskets", "position"}
         for name, dtype in DTYPES.items():
             array = getattr(shard, name)
             assert (array.dtype, array.flags.writeable, array.flags.c_contiguous) == (dtype, True, True), name

@@ -47,7 +47,7 @@ def build_dataset(
     baskets
         `basket` (the id), `customer` (a code, or `UNKNOWN`), `time`, and any trip columns.
     lines
-        `basket` (a row of `baskets`), `product` (a code), `quantity` above zero, and optionally `amount`.
+        `basket` (a row of `baskets`), `product` (a code), `quantity` above zero, and optionally `amount` and `position`.
     """
     n_shards = shard_count(len(lines))
     visits = _place_baskets(baskets, customers["customer"], lines["basket"].to_numpy(), n_shards)
@@ -59,7 +59,7 @@ def build_dataset(
     basket = gather(place, lines["basket"].to_numpy())
     rows = np.argsort(gather(visits["_shard"].to_numpy().astype(np.uint8), basket), kind="stable")
     row_start = ragged.starts_of(visits["_lines"].to_numpy())
-    columns = {name: lines[name].to_numpy() for name in ("product", "quantity", "amount") if name in lines.columns}
+    columns = {name: lines[name].to_numpy() for name in lines.columns if name != "basket"}
 
     def shard(number: int) -> Shard:
         low, high = edges[number : number + 2]
@@ -123,6 +123,7 @@ def _shard(visits: pl.DataFrame, basket: np.ndarray, lines: dict[str, np.ndarray
         (key & ((1 << width) - 1)).astype(np.int32),
         merged("quantity"),
         merged("amount"),
+        np.fmin.reduceat(lines["position"][order], np.flatnonzero(is_first)) if "position" in lines else None,
     )
 
 

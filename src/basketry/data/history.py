@@ -55,9 +55,9 @@ def shard_of_history(data: Dataset, history: Sequence[Any], earlier: Shard | Non
     baskets = pl.Series("basket", [None] * len(time), pl.String).to_frame()
     if earlier:
         time, size = np.append(earlier.time, time), np.append(np.diff(earlier.basket_start), size)
-        lines = [
-            np.append(*pair) for pair in zip((earlier.product, earlier.quantity, earlier.amount), lines, strict=True)
-        ]
+        if earlier.position is not None:
+            lines.append(np.full(len(products), np.nan, np.float32))
+        lines = [np.append(*pair) for pair in zip(earlier.line_columns.values(), lines, strict=True)]
         baskets = pl.concat([earlier.baskets, baskets], how="diagonal")
     customer = earlier.customer if earlier else np.full(min(len(time), 1), UNKNOWN, dtype=np.int32)
     start = ragged.starts_of(size)

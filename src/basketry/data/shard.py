@@ -35,10 +35,18 @@ class Shard:
     """float32 for each line, above zero, net of returns."""
     amount: np.ndarray
     """float32 for each line: the money spent, or NaN where the data does not say."""
+    position: np.ndarray | None = None
+    """float32 for each line, if the data has it: the product's place in the order of filling the cart, or NaN."""
 
     @property
     def n_baskets(self) -> int:
         return len(self.time)
+
+    @property
+    def line_columns(self) -> dict[str, np.ndarray]:
+        """The arrays with an entry for each line, in the order of the fields."""
+        columns = {"product": self.product, "quantity": self.quantity, "amount": self.amount}
+        return columns if self.position is None else columns | {"position": self.position}
 
     def with_lines(self, kept: np.ndarray) -> Shard:
         """The marked lines, without the baskets and customers that this leaves empty."""
@@ -52,9 +60,7 @@ class Shard:
             self.time[baskets],
             self.baskets.filter(baskets),
             basket_start,
-            self.product[kept],
-            self.quantity[kept],
-            self.amount[kept],
+            *(column[kept] for column in self.line_columns.values()),
         )
 
     def with_baskets(self, kept: np.ndarray) -> Shard:
@@ -72,7 +78,7 @@ class Shard:
         customer_start, baskets = ragged.take(self.customer_start, positions)
         basket_start, lines = ragged.take(self.basket_start, baskets)
         table = self.baskets.slice(baskets[0], len(baskets)) if len(positions) == 1 else self.baskets[baskets]
-        columns = self.product[lines], self.quantity[lines], self.amount[lines]
+        columns = (column[lines] for column in self.line_columns.values())
         return Shard(self.customer[positions], customer_start, self.time[baskets], table, basket_start, *columns)
 
     def to_bundle(self) -> Bundle:
@@ -80,7 +86,7 @@ class Shard:
             "customers": pl.DataFrame({"customer": self.customer, "baskets": np.diff(self.customer_start)}),
             "visits": pl.DataFrame({"time": self.time, "lines": np.diff(self.basket_start)}),
             "baskets": self.baskets,
-            "lines": pl.DataFrame({"product": self.product, "quantity": self.quantity, "amount": self.amount}),
+            "lines": pl.DataFrame(self.line_columns),
         }
 
     @classmethod
@@ -98,4 +104,5 @@ class Shard:
             column("lines", "product"),
             column("lines", "quantity"),
             column("lines", "amount"),
+            column("lines", "position") if "position" in bundle["lines"].columns else None,
         )

@@ -115,6 +115,7 @@ NAMES: dict[str, list[set[str]]] = {
     ),
     "event": _in_turn("event eventtype eventname behavior behaviour behaviortype action"),
     "store": [*_ids("store branch shop outlet"), *_in_turn("store storename branch shop outlet filiale")],
+    "position": _in_turn("addtocartorder cartorder cartposition"),
 }
 """For each role, its names from the surest to the least sure. Two columns that are equally sure need a flag."""
 

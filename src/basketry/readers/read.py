@@ -1,6 +1,6 @@
-"""From one long table of sales, and any side tables, to a dataset."""
+"""From an export of sales, and any side tables, to a dataset."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -14,16 +14,18 @@ from basketry.data.ids import UNKNOWN
 from basketry.errors import BasketryError
 from basketry.readers.assemble import assemble
 from basketry.readers.baskets import form_baskets
-from basketry.readers.column import load
+from basketry.readers.column import Column
+from basketry.readers.layouts.find import open_layout
+from basketry.readers.layouts.layout import Layout
 from basketry.readers.lines import parse_lines
 from basketry.readers.measures import spare_amount
+from basketry.readers.numbers import parse_numbers
 from basketry.readers.returns import net_returns
 from basketry.readers.roles import DESCRIPTIONS, Roles, find_column, no_such_column, sales_roles
 from basketry.readers.sales import Sales
 from basketry.readers.settings import ReadSettings
 from basketry.readers.sides import Side, is_customers_name, open_side
 from basketry.readers.table import Table
-from basketry.readers.tables import open_table
 
 RESERVED = ("basket", "customer", "time", "product", "quantity", "amount", "_row", "_shard", "_lines")
 
@@ -49,16 +51,20 @@ def read(source: Any, *, products: Any = None, customers: Any = None, **options:
     if unknown := sorted(options.keys() - known):
         raise BasketryError(f"read has no option {unknown[0]!r}: choose from products, customers, {', '.join(known)}.")
     settings = ReadSettings(**options)
-    table = open_table(source, settings.encoding)
-    roles = sales_roles(table, settings.columns)
-    spare_amount(table, roles, settings.columns)
-    sides = _open_sides(table, roles, {"product": products, "customer": customers}, settings)
-    trips = _trip_columns(table, settings)
+    layout = open_layout(source, settings)
+    table, chosen = layout.table, {**layout.columns, **settings.columns}
+    roles = sales_roles(table, chosen)
+    spare_amount(table, roles, chosen)
+    given = {"product": (products, layout.products), "customer": (customers, layout.customers)}
+    sources = {role: found if own is None and role in roles else own for role, (own, found) in given.items()}
+    sides = _open_sides(table, roles, sources, settings)
+    trips = _trip_columns(table, [*layout.trips, *settings.trip_columns])
 
-    columns = load(table, [name for names in roles.values() for name in names] + trips)
+    columns = layout.load([name for names in roles.values() for name in names] + trips)
     if not len(next(iter(columns.values())).codes):
         raise BasketryError(f"{table.name} has a header but no rows: export the sales again.")
-    sales = parse_lines(columns, roles, settings)
+    sales = parse_lines(columns, roles, replace(settings, columns=chosen))
+    position = _positions(columns[roles["position"][0]], sales, settings) if "position" in roles else None
     # Each step lets go of the arrays that the later ones do not need: the peak is what a large file must fit in.
     columns = {name: columns[name] for name in trips + [roles[role][0] for role in DESCRIPTIONS if role in roles]}
     sales.further = list(columns.values())
@@ -71,11 +77,17 @@ def read(source: Any, *, products: Any = None, customers: Any = None, **options:
     if is_guess and is_customers_name(columns[roles["name"][0]], sales.product, sales.customer, sales.live):
         sales.notes.append(f"Column {roles.pop('name')[0]} names customers, not products, so it is not used.")
 
-    parts = assemble(sales, columns, roles, sides, trips, settings)
-    audit = _audit(table, roles, sides, sales, parts[0], parts[3])
+    catalogue, people, baskets, lines = assemble(sales, columns, roles, sides, trips, settings)
+    if position is not None:
+        lines = lines.with_columns(position=position[sales.live])
+    audit = _audit(layout, roles, sides, sales, catalogue, lines)
     clock = sales.clock
-    del sales, columns
-    return build_dataset(*parts, clock, audit)
+    del layout, sales, columns, position
+    return build_dataset(catalogue, people, baskets, lines, clock, audit)
+
+
+def _positions(column: Column, sales: Sales, settings: ReadSettings) -> np.ndarray:
+    return column.rows(parse_numbers([column.used_by(sales.live)], settings.decimal)[0].cast(pl.Float32))
 
 
 def _open_sides(table: Table, roles: Roles, sources: dict[str, Any], settings: ReadSettings) -> dict[str, Side]:
@@ -96,9 +108,9 @@ def _open_sides(table: Table, roles: Roles, sources: dict[str, Any], settings: R
     return sides
 
 
-def _trip_columns(table: Table, settings: ReadSettings) -> list[str]:
+def _trip_columns(table: Table, names: list[str]) -> list[str]:
     trips = []
-    for name in settings.trip_columns:
+    for name in names:
         if (found := find_column(table, str(name))) is None:
             raise no_such_column(table, name, "a trip column")
         if found in RESERVED:
@@ -108,13 +120,13 @@ def _trip_columns(table: Table, settings: ReadSettings) -> list[str]:
 
 
 def _audit(
-    table: Table, roles: Roles, sides: dict[str, Side], sales: Sales, products: pl.DataFrame, lines: pl.DataFrame
+    layout: Layout, roles: Roles, sides: dict[str, Side], sales: Sales, products: pl.DataFrame, lines: pl.DataFrame
 ) -> Audit:
-    notes = table.notes + sales.notes
+    notes = [*layout.table.notes, *layout.notes, *sales.notes]
     anonymous = int(np.count_nonzero(sales.live & (sales.customer == UNKNOWN)))
-    if "customer" not in roles:
+    if "customer" not in roles and "customer" not in layout.columns:
         notes.append("No column is known as the customer (--column customer=NAME), so every basket is anonymous.")
-    elif anonymous:
+    elif anonymous and "customer" in roles:
         notes.append(f"Lines without a customer are kept in anonymous baskets: {anonymous:,}.")
     if "basket" not in roles:
         unit = {Clock.NONE: "all that a customer bought", Clock.ORDER: "what a customer bought at one time"}
@@ -122,9 +134,10 @@ def _audit(
         notes.append(f"No column is known as the basket (--column basket=NAME), so a basket is {basket}.")
     elif len(lines) == len(sales.basket_ids) > 20 and "customer" in roles:
         notes.append("Every basket has one line: if the ids number lines, --column basket= takes a customer's day.")
-    if sales.clock is Clock.NONE:
+    is_open = "time" not in layout.columns
+    if is_open and sales.clock is Clock.NONE:
         notes.append("No column is known as the time (--column time=NAME), so the order of baskets is unknown.")
-    elif not sales.clock.has_dates:
+    elif is_open and not sales.clock.has_dates:
         use = "the days between baskets" if sales.clock.has_gaps else "the order of baskets"
         notes.append(f"Column {roles['time'][0]} holds numbers, not dates, so it only gives {use}.")
     if len(other := products.filter(~pl.col("merchandise"))):
@@ -136,4 +149,5 @@ def _audit(
     played = {role: "+".join(names) for role, names in roles.items()}
     if "product" in sides:
         played |= {role: names[0] for role, names in sides["product"].roles.items() if role != "product"}
-    return Audit(table.name, len(lines), sales.dropped, played, notes)
+    kept, dropped = layout.account or (int(np.count_nonzero(sales.live)), sales.dropped)
+    return Audit(layout.table.name, kept, dropped, played, notes)

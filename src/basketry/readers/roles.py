@@ -11,9 +11,9 @@ Roles = dict[str, tuple[str, ...]]
 """Role → its column, or the columns that together play it."""
 
 DESCRIPTIONS = ("name", "brand", "category", "department", "in_stock")
-SALES = ("customer", "basket", "product", "time", "quantity", "price", "amount", "status", "event", "store")
-JOINABLE = ("customer", "basket", "product", "time", "store")
 ESSENTIAL = ("customer", "basket", "product", "time", "quantity")
+SALES = (*ESSENTIAL, "price", "amount", "status", "event", "store", "position")
+JOINABLE = ("customer", "basket", "product", "time", "store")
 
 
 def find_column(table: Table, name: str) -> str | None:

@@ -23,6 +23,7 @@ ROLES = (
     "in_stock",
     "status",
     "store",
+    "position",
 )
 
 

@@ -1,0 +1,1 @@
+"""Exports that are not one plain long table. Each file here turns one kind into a `Layout`."""

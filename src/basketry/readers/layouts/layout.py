@@ -1,0 +1,62 @@
+"""An export of any shape, offered to the one pipeline as a long table."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from basketry.readers.column import Column, load
+from basketry.readers.roles import SALES
+from basketry.readers.table import Table
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A long table, and what the shape of the export tells about it. The user's options come first."""
+
+    table: Table
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """Role → column, as in `ReadSettings`."""
+    trips: Sequence[str] = ()
+    products: Any = None
+    customers: Any = None
+    made: Mapping[str, Callable[[], Column]] = field(default_factory=dict)
+    """Those of the table's columns that are worked out, not read."""
+    notes: Sequence[str] = ()
+    account: tuple[int, dict[str, int]] | None = None
+    """The rows kept and dropped, where a row of the export is not a row of the table."""
+
+    def load(self, names: Sequence[str]) -> dict[str, Column]:
+        plain = [name for name in names if name not in self.made]
+        made = {name: self.made[name]() for name in dict.fromkeys(names) if name in self.made}
+        return made | (load(self.table, plain) if plain else {})
+
+
+def only(**columns: str) -> dict[str, str]:
+    """These roles of a sale, and no others whatever the remaining columns are called."""
+    return dict.fromkeys(SALES, "") | columns
+
+
+def widened(table: Table, names: Sequence[str], name: str | None = None) -> Table:
+    """The table with further columns in its header, which the layout makes."""
+    return replace(table, name=name or table.name, header=list(dict.fromkeys([*table.header, *names])))
+
+
+def in_memory(name: str, frame: pl.DataFrame, locate: Callable[[int], str] | None = None) -> Table:
+    def batches(names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        yield frame.select(frame[one] for one in names)
+
+    table = Table(name, frame.columns, batches)
+    return replace(table, locate=locate) if locate else table
+
+
+def spread(column: Column, rows: np.ndarray) -> Column:
+    """A column of another table, such as the orders, for each line. A line whose row is −1 has no value."""
+    values, codes = column.values, column.codes
+    if (rows < 0).any():
+        values = values if values.has_nulls() else values.extend_constant(None, 1)
+        codes = np.append(codes, values.is_null().arg_max()).astype(codes.dtype)
+    table = replace(column.table, locate=lambda line: column.table.locate(int(rows[line])))
+    return Column(column.name, values, codes[rows], table)
