@@ -12,6 +12,7 @@ import polars as pl
 from basketry.data import ragged
 from basketry.data.audit import Audit
 from basketry.data.clock import Clock
+from basketry.data.glance import Glance
 from basketry.data.ids import IdMap
 from basketry.data.shard import Shard
 from basketry.storage.bundle import Bundle
@@ -85,6 +86,14 @@ class Dataset:
     def select(self, choose: Callable[[Shard], Shard]) -> Dataset:
         """A part of every shard, under the same id maps."""
         return replace(self, shards=tuple(choose(shard) for shard in self.shards))
+
+    def glance(self) -> Glance:
+        """The shop at a glance: sales over time, best sellers, basket sizes and more, counted on the first call."""
+        return self._glance
+
+    @cached_property
+    def _glance(self) -> Glance:
+        return Glance(self)
 
     def to_frame(self) -> pl.DataFrame:
         """The purchases as one long table, under the user's own ids."""
