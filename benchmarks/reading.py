@@ -1,24 +1,24 @@
 """From a CSV file to a ready dataset, against pandas.read_csv with date parsing and factorize.
 
-    python benchmarks/reading.py [--lines 10000000] [--repeats 3] [--shuffled]
+    python benchmarks/reading.py [--lines 10000000] [--repeats 3] [--shuffled] [--quoted] [--dates iso|us|german]
 
 The file has the eight columns of a typical export, ten lines to a basket, 1% returns and 10% anonymous baskets.
-Each reading runs in a process of its own, after its imports; the best time and the peak memory are reported.
+Each reader runs in a fresh process, after its imports, and then once more in that process. The best times are
+reported, and the peak memory of the first reading.
 """
 
 import argparse
-import resource
-import sys
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from functools import partial
 from pathlib import Path
 
+from harness import in_own_process, peak_megabytes, show, timed
+
+DATES = {"iso": "%Y-%m-%d %H:%M:%S", "us": "%-m/%-d/%Y %-H:%M", "german": "%d.%m.%Y"}
 PRODUCTS = 50_000
 
 
-def write_sales(path, n_lines, shuffled):
+def write_sales(path, n_lines, shuffled, quoted, dates):
     import numpy as np
     import polars as pl
 
@@ -47,37 +47,32 @@ def write_sales(path, n_lines, shuffled):
         sales = sales.sample(fraction=1, shuffle=True, seed=0)
     sales.lazy().with_columns(
         StockCode=pl.format("P{}", "StockCode"),
-        Description=pl.format("WHITE METAL LANTERN {}", "Description"),
-        InvoiceDate=pl.from_epoch("InvoiceDate").dt.to_string("%Y-%m-%d %H:%M:%S"),
+        Description=pl.format('LANTERN, WHITE, 12" {}' if quoted else "WHITE METAL LANTERN {}", "Description"),
+        InvoiceDate=pl.from_epoch("InvoiceDate").dt.to_string(DATES[dates]),
         Country=pl.lit("United Kingdom"),
-    ).sink_csv(path)
+    ).sink_csv(path, quote_style="non_numeric" if quoted else "necessary")
 
 
-def with_pandas(path):
+def with_pandas(path, dates):
     import pandas as pd
 
-    start = time.perf_counter()
-    sales = pd.read_csv(path, parse_dates=["InvoiceDate"])
-    for name in ("InvoiceNo", "CustomerID", "StockCode"):
-        sales[name] = pd.factorize(sales[name])[0]
-    return time.perf_counter() - start, peak_megabytes()
+    def read():
+        sales = pd.read_csv(path, parse_dates=["InvoiceDate"], date_format=DATES[dates].replace("%-", "%"))
+        assert sales["InvoiceDate"].dtype.kind == "M"
+        for name in ("InvoiceNo", "CustomerID", "StockCode"):
+            sales[name] = pd.factorize(sales[name])[0]
+
+    return twice(read)
 
 
-def with_basketry(path):
+def with_basketry(path, _):
     from basketry import read
 
-    start = time.perf_counter()
-    read(path)
-    return time.perf_counter() - start, peak_megabytes()
+    return twice(partial(read, path))
 
 
-def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-
-
-def alone(function, *arguments):
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
+def twice(read):
+    return timed(read)[0], peak_megabytes(), timed(read)[0]
 
 
 def main():
@@ -85,16 +80,22 @@ def main():
     parser.add_argument("--lines", type=int, default=10_000_000)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--shuffled", action="store_true", help="put the rows in random order, not in time order")
+    parser.add_argument("--quoted", action="store_true", help="quote all text, and put commas and quotes in names")
+    parser.add_argument("--dates", choices=DATES, default="iso", help="us is 12/1/2010 8:26, german is 25.03.2024")
     options = parser.parse_args()
+    readers = {"pandas": with_pandas, "basketry": with_basketry}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "sales.csv"
-        alone(write_sales, path, options.lines, options.shuffled)
+        in_own_process(write_sales, path, options.lines, options.shuffled, options.quoted, options.dates)
         print(f"{options.lines:,} lines, {path.stat().st_size / 2**20:,.0f} MB")
-        runs = [(alone(with_pandas, path), alone(with_basketry, path)) for _ in range(options.repeats)]
-    (slow, large), (fast, small) = (min(results) for results in zip(*runs, strict=True))
-    print(f"pandas    {slow:6.2f} s {large:7,.0f} MB")
-    print(f"basketry  {fast:6.2f} s {small:7,.0f} MB")
-    print(f"{slow / fast:.2f} times as fast, in {small / large:.2f} of the memory")
+        runs = [
+            [in_own_process(reader, path, options.dates) for reader in readers.values()] for _ in range(options.repeats)
+        ]
+    theirs, ours = ([min(figures) for figures in zip(*own, strict=True)] for own in zip(*runs, strict=True))
+    for name, (first, memory, second) in zip(readers, (theirs, ours), strict=True):
+        show(name, f"{first:.2f} s, again {second:.2f} s, {memory:,.0f} MB")
+    first, memory, second = (their / our for their, our in zip(theirs, ours, strict=True))
+    show("pandas ÷ basketry", f"{first:.2f} times, again {second:.2f} times, {memory:.2f} times")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
 """From clean, coded tables to a dataset: sort, merge repeated lines and cut into shards."""
 
 import zlib
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 
-from basketry.compute.gather import gather
+from basketry.compute.gather import in_tiles, occurring
 from basketry.compute.pool import Pool
 from basketry.data import ragged
 from basketry.data.audit import Audit
@@ -48,23 +49,22 @@ def build_dataset(
         `basket` (the id), `customer` (a code, or `UNKNOWN`), `time`, and any trip columns.
     lines
         `basket` (a row of `baskets`), `product` (a code), `quantity` above zero, and optionally `amount` and `position`.
+        A line whose basket is `UNKNOWN` is left out.
     """
-    n_shards = shard_count(len(lines))
-    visits = _place_baskets(baskets, customers["customer"], lines["basket"].to_numpy(), n_shards)
-    place = np.zeros(len(baskets), dtype=np.int32)
-    place[visits["_row"].to_numpy()] = np.arange(len(visits))
-    edges = ragged.starts_of(np.bincount(visits["_shard"].to_numpy(), minlength=n_shards)).tolist()
-
-    # Lines go to their shards first, by one radix sort; each shard then sorts its own within the cache.
-    basket = gather(place, lines["basket"].to_numpy())
-    rows = np.argsort(gather(visits["_shard"].to_numpy().astype(np.uint8), basket), kind="stable")
-    row_start = ragged.starts_of(visits["_lines"].to_numpy())
-    columns = {name: lines[name].to_numpy() for name in lines.columns if name != "basket"}
+    columns = {name: lines[name].to_numpy() for name in lines.columns}
+    basket = columns.pop("basket")
+    n_shards = shard_count(int(np.count_nonzero(basket != UNKNOWN)))
+    home = _homes(baskets, customers["customer"], occurring(basket, len(baskets)), n_shards)
+    baskets_of, lines_of = _deal(home, np.arange(len(baskets)), n_shards), _deal(home, basket, n_shards)
+    baskets, place = baskets.with_row_index("_row"), np.empty(len(baskets), dtype=np.int32)
 
     def shard(number: int) -> Shard:
-        low, high = edges[number : number + 2]
-        own = rows[row_start[low] : row_start[high]]
-        return _shard(visits[low:high], basket[own] - low, {name: column[own] for name, column in columns.items()})
+        visits = baskets[baskets_of(number)].sort(
+            pl.col("customer").cast(pl.UInt32, wrap_numerical=True), "time", pl.col("basket").str.len_bytes(), "basket"
+        )
+        place[visits["_row"].to_numpy()] = np.arange(len(visits))
+        rows = lines_of(number)
+        return _shard(visits, place.take(basket.take(rows)), {name: one.take(rows) for name, one in columns.items()})
 
     with Pool() as pool:
         shards = tuple(pool.map(shard, range(n_shards)))
@@ -83,34 +83,49 @@ def shard_of(ids: pl.Series, n_shards: int) -> np.ndarray:
     return ((hashes * np.uint32(2_654_435_761)) >> 16).astype(np.int32) % n_shards
 
 
-def _place_baskets(baskets: pl.DataFrame, ids: pl.Series, sold: np.ndarray, n_shards: int) -> pl.DataFrame:
-    """The baskets that have lines, in their final order, with their shard, their size and their old row."""
-    sizes = np.bincount(sold, minlength=len(baskets))
-    visits = baskets.with_row_index("_row").with_columns(_lines=sizes).filter(sizes > 0)
-    customer = visits["customer"].to_numpy()
-    anonymous = customer == UNKNOWN
-    shard = np.empty(len(visits), dtype=np.int32)
-    shard[~anonymous] = shard_of(ids, n_shards)[customer[~anonymous]]
-    shard[anonymous] = shard_of(visits["basket"].filter(anonymous), n_shards)
-    owner = shard.astype(np.int64) << 32 | customer.astype(np.uint32)
-    return visits.with_columns(_shard=shard).sort(pl.Series(owner), "time", pl.col("basket").str.len_bytes(), "basket")
+def _homes(baskets: pl.DataFrame, ids: pl.Series, has_lines: np.ndarray, n_shards: int) -> np.ndarray:
+    """The shard of each basket, and last of `UNKNOWN`. That one, and a basket without lines, get `n_shards`."""
+    customer = baskets["customer"].to_numpy()
+    home = np.append(shard_of(ids, n_shards), n_shards).astype(np.uint8)[customer]
+    anonymous = has_lines & (customer == UNKNOWN)
+    home[anonymous] = shard_of(baskets["basket"].filter(anonymous), n_shards)
+    home[~has_lines] = n_shards
+    return np.append(home, np.uint8(n_shards))
+
+
+def _deal(home: np.ndarray, basket: np.ndarray, n_shards: int) -> Callable[[int], np.ndarray]:
+    """Sort each tile of rows by shard, with a radix sort in the cache. The result lists the rows of a shard."""
+    order = np.empty(len(basket), dtype=np.int32)
+
+    def sort(tile: slice) -> np.ndarray:
+        shard = home.take(basket[tile])
+        rows = np.argsort(shard, kind="stable")
+        order[tile] = rows + tile.start
+        return np.searchsorted(shard.take(rows), np.arange(n_shards + 1, dtype=np.uint8)) + tile.start
+
+    edges = np.array(in_tiles(sort, len(basket)))
+    return lambda shard: np.concatenate(
+        [order[low:high] for low, high in edges[:, shard : shard + 2].tolist()], dtype=np.intp
+    )
 
 
 def _shard(visits: pl.DataFrame, basket: np.ndarray, lines: dict[str, np.ndarray]) -> Shard:
     """Sort one shard's lines, and add up those of one product in one basket."""
     width = int(lines["product"].max(initial=0)).bit_length()
     order, key = _sort(basket.astype(np.int64) << width | lines["product"])
-    is_first = np.diff(key, prepend=-1) != 0
+    is_first = np.ones(len(key), dtype=bool)
+    is_first[1:] = key[1:] != key[:-1]
     repeats = np.flatnonzero(~is_first)
     firsts, key = order[is_first], key[is_first]
+    repeated, into = np.unique(repeats - np.arange(1, len(repeats) + 1), return_inverse=True)
 
     def merged(name: str) -> np.ndarray:
         if name not in lines:
             return np.full(len(key), np.nan, dtype=np.float32)
         # Sums of float32 are all but exact in float64, so the order of the rows does not show in them.
-        total = lines[name][firsts].astype(np.float64)
-        np.add.at(total, repeats - np.arange(1, len(repeats) + 1), lines[name][order[repeats]].astype(np.float64))
-        return total.astype(np.float32)
+        total = lines[name].take(firsts).astype(np.float32, copy=False)
+        total[repeated] += np.bincount(into, lines[name][order[repeats]])
+        return total
 
     customer = visits["customer"].to_numpy().astype(np.int32)
     first = np.flatnonzero((np.diff(customer, prepend=UNKNOWN) != 0) | (customer == UNKNOWN))
@@ -118,7 +133,7 @@ def _shard(visits: pl.DataFrame, basket: np.ndarray, lines: dict[str, np.ndarray
         customer[first],
         np.append(first, len(visits)),
         visits["time"].to_numpy().astype(np.int64),
-        visits.select("basket", pl.exclude("basket", "customer", "time", "_row", "_shard", "_lines")),
+        visits.select("basket", pl.exclude("basket", "customer", "time", "_row")),
         ragged.starts_of(np.bincount(key >> width, minlength=len(visits))),
         (key & ((1 << width) - 1)).astype(np.int32),
         merged("quantity"),

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from basketry.compute.gather import gather
+from basketry.compute.gather import gather, occurring
 from basketry.data.ids import UNKNOWN, IdMap
 from basketry.readers.baskets import basket_table
 from basketry.readers.column import Column, commonest
@@ -23,18 +23,19 @@ def assemble(
     trips: list[str],
     settings: ReadSettings,
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-    """The products, customers, baskets and lines of the live rows, with ids coded in sorted order."""
-    live = slice(None) if sales.live.all() else sales.live
-    product, basket = sales.product[live], sales.basket[live]
+    """The products, customers, baskets and lines, with ids coded in sorted order.
+
+    There is a line for each row, which spares a copy of them all. One that is not live gets an `UNKNOWN` basket.
+    """
+    product, basket = sales.product, sales.basket
+    basket[~sales.live] = UNKNOWN
 
     def per(group: np.ndarray, size: int, name: str, values: pl.Series) -> pl.Series:
-        return commonest(group, size, values, columns[name].codes[live])
+        return commonest(group, size, values, columns[name].codes, sales.live)
 
-    def listing(role: str, table: pl.DataFrame, codes: np.ndarray) -> tuple[pl.DataFrame, np.ndarray]:
+    def listing(role: str, table: pl.DataFrame, used: np.ndarray) -> tuple[pl.DataFrame, np.ndarray]:
         """The ids in use and those of the side table, and the new code of each old one, `UNKNOWN` included."""
-        used = np.zeros(len(table) + 1, dtype=bool)
-        used[codes] = True
-        result = table.filter(used[:-1])
+        result = table.filter(used)
         if role in sides:
             result = merge(result, read_side(sides[role], settings, sales.notes), sides[role], sales.notes)
         result = result.sort(role)
@@ -45,11 +46,13 @@ def assemble(
         if role in roles:
             column = columns[roles[role][0]].used_by(sales.live)
             described[role] = per(product, len(sales.product_ids), column.name, describe(role, column))
-    products, product_code = listing("product", pl.DataFrame(described), product)
+    sold = occurring(product, len(sales.product_ids), sales.live)
+    products, product_code = listing("product", pl.DataFrame(described), sold)
 
-    baskets = basket_table(basket, sales.customer[live], sales.time[live], sales.basket_ids, sales.clock)
+    baskets = basket_table(sales)
     owner = baskets["customer"].to_numpy()
-    customers, customer_code = listing("customer", sales.customer_ids.to_frame("customer"), owner)
+    buying = occurring(owner, len(sales.customer_ids))
+    customers, customer_code = listing("customer", sales.customer_ids.to_frame("customer"), buying)
     baskets = baskets.with_columns(
         pl.Series("customer", customer_code[owner]),
         *(
@@ -57,9 +60,9 @@ def assemble(
             for name in trips
         ),
     )
-    lines = {"basket": basket, "product": gather(product_code, product), "quantity": sales.quantity[live]}
+    lines = {"basket": basket, "product": gather(product_code, product), "quantity": sales.quantity}
     if sales.amount is not None:
-        lines["amount"] = sales.amount[live]
+        lines["amount"] = sales.amount
     return mark_merchandise(products, settings), customers, baskets, pl.DataFrame(lines)
 
 

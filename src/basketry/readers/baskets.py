@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from basketry.compute.gather import gather
+from basketry.compute.gather import find, gather, occurring, without_repeats
 from basketry.data.clock import DAY, Clock
 from basketry.data.ids import UNKNOWN
 from basketry.readers.column import one_of_each
@@ -20,15 +20,15 @@ def form_baskets(sales: Sales) -> None:
     _group_loose_lines(sales)
 
 
-def basket_table(
-    basket: np.ndarray, customer: np.ndarray, time: np.ndarray, ids: pl.Series, clock: Clock
-) -> pl.DataFrame:
-    """A row for each id. A basket's time is that of its first line."""
+def basket_table(sales: Sales) -> pl.DataFrame:
+    """A row for each id. A basket's time is that of its first live line."""
+    ids = sales.basket_ids
+    basket, customer, time = without_repeats(sales.live, sales.basket, sales.customer, sales.time)
     owner = np.full(len(ids), UNKNOWN, dtype=np.int32)
     owner[basket] = customer
     start = _lowest(basket, time, len(ids))
     table = pl.DataFrame({"basket": ids, "customer": owner, "time": start})
-    if clock is not Clock.RELATIVE:
+    if sales.clock is not Clock.RELATIVE:
         return table
     first = pl.when(pl.col("customer") == UNKNOWN).then("time").otherwise(pl.col("time").min().over("customer"))
     return table.with_columns(pl.col("time") - first // DAY * DAY)
@@ -50,9 +50,8 @@ def _share_within_baskets(sales: Sales) -> None:
     nameless = labelled & (sales.customer == UNKNOWN)
     if not nameless.any() or not len(sales.customer_ids):
         return
-    wanting = np.zeros(size + 1, dtype=bool)
-    wanting[sales.basket[nameless]] = True
-    named = np.flatnonzero(gather(wanting, sales.basket) & labelled & ~nameless)
+    wanting = np.append(occurring(sales.basket, size, nameless), False)
+    named = find(lambda tile: wanting.take(sales.basket[tile]) & labelled[tile] & ~nameless[tile], len(labelled))
     if len(named):
         owner, shared = one_of_each(sales.basket[named], sales.customer[named], size)
         start = _lowest(sales.basket[named], sales.time[named], size)
@@ -61,8 +60,7 @@ def _share_within_baskets(sales: Sales) -> None:
         # A receipt number that comes round again on another day, or in another store, is someone else's.
         same = ~shared[basket] & (np.abs(sales.time[rows] - start[basket]) < DAY // 24)
         if sales.store is not None:
-            placed = np.flatnonzero(labelled & (sales.store != UNKNOWN))
-            same &= ~one_of_each(sales.basket[placed], sales.store[placed], size)[1][basket]
+            same &= ~one_of_each(sales.basket, sales.store, size, labelled & (sales.store != UNKNOWN))[1][basket]
         sales.customer[rows[same]] = owner[basket[same]]
 
 
@@ -71,19 +69,17 @@ def _split_reused_ids(sales: Sales) -> None:
     size = len(sales.basket_ids)
     labelled = sales.live & (sales.basket != UNKNOWN)
     bought = labelled & (sales.quantity > 0)
-    rows = slice(None) if bought.all() else bought
-    basket = sales.basket[rows]
-    owner, reused = one_of_each(basket, sales.customer[rows], size)
+    basket, customer, time = without_repeats(bought, sales.basket, sales.customer, sales.time)
+    owner, reused = one_of_each(basket, customer, size)
     # One customer's order may be delivered over several days, unless the ids are shown to be reused.
     doubtful = np.ones(size, dtype=bool) if reused.any() else owner == UNKNOWN
-    if not size or not (checked := gather(doubtful, sales.basket) & bought).any():
+    if not (checked := gather(doubtful, basket)).any():
         return
-    basket, time = sales.basket[checked], sales.time[checked]
+    basket, time = basket[checked], time[checked]
     if sales.clock.has_gaps:
         reused[basket[time - _lowest(basket, time, size)[basket] >= DAY // 2]] = True
     if sales.store is not None:
-        placed = checked & (sales.store != UNKNOWN)
-        reused |= one_of_each(sales.basket[placed], sales.store[placed], size)[1]
+        reused |= doubtful & one_of_each(sales.basket, sales.store, size, bought & (sales.store != UNKNOWN))[1]
     if not reused.any():
         return
     rows = np.flatnonzero(reused[sales.basket] & labelled)

@@ -23,7 +23,6 @@ def encode(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
 class _Runs(NamedTuple):
     """A batch of long runs. Their values are mostly new, so they wait to be coded all at once."""
 
-    batch: int
     hashes: np.ndarray
     values: pl.Series
     sizes: np.ndarray
@@ -53,7 +52,7 @@ class Coder:
         self._slot_codes = np.zeros(1 << 10, dtype=np.int32)
         self._size = 0
         self._values: list[pl.Series] = []
-        self._codes: list[np.ndarray] = []
+        self._codes = bytearray()  # It grows in place, where a list of arrays would be copied once more.
         self._runs: list[_Runs] = []
 
     def add(self, batch: pl.Series) -> None:
@@ -66,25 +65,27 @@ class Coder:
         # The lines of a basket repeat its id, customer and time: only the first of a run is kept.
         starts = np.append(0, np.flatnonzero(changes) + 1) if np.count_nonzero(changes) < len(changes) // 3 else None
         if starts is not None:
-            self._runs.append(
-                _Runs(len(self._codes), hashes[starts], _copied(batch, starts), np.diff(starts, append=len(batch)))
-            )
-            self._codes.append(np.empty(0, dtype=np.int32))
+            self._runs.append(_Runs(hashes[starts], _copied(batch, starts), np.diff(starts, append=len(batch))))
         else:
-            self._codes.append(self._code(hashes, batch))
+            self._code_runs()
+            self._codes += self._code(hashes, batch).data
 
     def finish(self) -> tuple[pl.Series, np.ndarray]:
+        if self._runs and not self._size:
+            hashes, values, sizes = self._take_runs()
+            firsts, codes = _sorted_codes(hashes)
+            return values.gather(firsts).rename("value"), codes.repeat(sizes)
+        self._code_runs()
+        return pl.concat(self._values, rechunk=True).rename("value"), np.frombuffer(self._codes, dtype=np.int32)
+
+    def _take_runs(self) -> _Runs:
+        (hashes, values, sizes), self._runs = zip(*self._runs, strict=True), []
+        return _Runs(np.concatenate(hashes), pl.concat(values, rechunk=True), np.concatenate(sizes))
+
+    def _code_runs(self) -> None:
         if self._runs:
-            hashes = np.concatenate([runs.hashes for runs in self._runs])
-            values = pl.concat([runs.values for runs in self._runs], rechunk=True)
-            if not self._size:
-                firsts, codes = _sorted_codes(hashes)
-                sizes = np.concatenate([runs.sizes for runs in self._runs])
-                return values.gather(firsts).rename("value"), codes.repeat(sizes)
-            ends = np.cumsum([len(runs.hashes) for runs in self._runs])
-            for runs, codes in zip(self._runs, np.split(self._code(hashes, values), ends[:-1]), strict=True):
-                self._codes[runs.batch] = codes.repeat(runs.sizes)
-        return pl.concat(self._values, rechunk=True).rename("value"), np.concatenate(self._codes)
+            hashes, values, sizes = self._take_runs()
+            self._codes += self._code(hashes, values).repeat(sizes).data
 
     def _code(self, hashes: np.ndarray, batch: pl.Series) -> np.ndarray:
         codes, new = np.empty(len(hashes), dtype=np.int32), [np.empty(0, dtype=np.int64)]

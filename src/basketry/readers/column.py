@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from basketry.compute.gather import gather
+from basketry.compute.gather import gather, in_tiles, occurring
 from basketry.compute.pool import Pool
 from basketry.errors import BasketryError
 from basketry.readers.coder import Coder, encode
@@ -40,8 +40,7 @@ class Column:
         """The column with null for values that only other rows hold, such as a footer's."""
         if live.all():
             return self
-        used = np.zeros(len(self.values), dtype=bool)
-        used[self.codes[live]] = True
+        used = occurring(self.codes, len(self.values), live)
         return replace(self, values=pl.select(pl.when(pl.Series(used)).then(self.values)).to_series())
 
     def example(self, marked: pl.Series) -> str:
@@ -86,22 +85,36 @@ def by_distinct(series: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> p
     return parse(values).gather(codes)
 
 
-def one_of_each(group: np.ndarray, values: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
-    """One value of each group, or -1 for an empty group, and whether the group has other values too."""
+def one_of_each(
+    group: np.ndarray, values: np.ndarray, n_groups: int, kept: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Any one value of each group's kept rows, or -1 if it has none, and whether the group has other values too."""
     some = np.full(n_groups, -1, dtype=values.dtype)
-    some[group] = values
     varies = np.zeros(n_groups, dtype=bool)
-    varies[group[gather(some, group) != values]] = True
+
+    def differing(tile: slice) -> np.ndarray:
+        differs = some.take(group[tile], mode="clip") != values[tile]
+        return np.flatnonzero(differs if kept is None else differs & kept[tile]) + tile.start
+
+    def choose(tile: slice) -> None:
+        rows = differing(tile)
+        some[group[rows]] = values[rows]
+
+    if n_groups:
+        in_tiles(choose, len(group))
+        in_tiles(lambda tile: varies.put(group[differing(tile)], True), len(group))
     return some, varies
 
 
-def commonest(group: np.ndarray, n_groups: int, values: pl.Series, codes: np.ndarray) -> pl.Series:
+def commonest(
+    group: np.ndarray, n_groups: int, values: pl.Series, codes: np.ndarray, kept: np.ndarray | None = None
+) -> pl.Series:
     """Each group's commonest value that is not null, and the smallest of those that tie."""
-    some, mixed = one_of_each(group, codes, n_groups)
+    some, mixed = one_of_each(group, codes, n_groups, kept)
     result = values.extend_constant(None, 1).gather(some)
     if not mixed.any():
         return result
-    rows = gather(mixed, group)
+    rows = gather(mixed, group) if kept is None else gather(mixed, group) & kept
     counts = pl.DataFrame({"group": group[rows], "code": codes[rows]}).group_by("group", "code").len()
     best = (
         counts.with_columns(value=values.gather(counts["code"]))

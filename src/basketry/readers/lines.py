@@ -1,12 +1,14 @@
 """From the coded columns of a long table to sales lines: ids, times, quantities and money."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
 from basketry.data.clock import Clock
 from basketry.data.ids import UNKNOWN
 from basketry.readers.column import Column
-from basketry.readers.measures import measure
+from basketry.readers.measures import MEASURES, measure
 from basketry.readers.roles import Roles
 from basketry.readers.sales import Ledger, Sales
 from basketry.readers.settings import ReadSettings
@@ -16,8 +18,12 @@ from basketry.readers.times import NO_TIME, row_times
 TOTAL = r"(?i)^\W*(grand |sub ?)?(totals?|sum|summe|gesamt)\W*$"
 
 
-def parse_lines(columns: dict[str, Column], roles: Roles, settings: ReadSettings) -> Sales:
-    """Parse every role's values, and drop the rows that are no sale. Corrects `roles` to what was used."""
+def parse_lines(columns: dict[str, Column], roles: Roles, settings: ReadSettings, keep: Sequence[str] = ()) -> Sales:
+    """Parse every role's values, and drop the rows that are no sale. Corrects `roles` to what was used.
+
+    To hold the peak of memory down, the columns of ids and measures leave `columns` once parsed, unless in `keep`.
+    """
+    waiting = dict(roles)
     n_rows = len(next(iter(columns.values())).codes)
     ledger = Ledger(np.ones(n_rows, dtype=bool))
     _drop_furniture(columns, roles, ledger)
@@ -25,10 +31,16 @@ def parse_lines(columns: dict[str, Column], roles: Roles, settings: ReadSettings
     def playing(role: str) -> list[Column]:
         return [columns[name].used_by(ledger.live) for name in roles[role]]
 
+    def release(*parsed: str) -> None:
+        names = {name for role in parsed for name in waiting.pop(role, ())}
+        for name in names.difference(keep, *waiting.values()):
+            del columns[name]
+
     def ids(role: str) -> tuple[pl.Series, np.ndarray]:
         if role not in roles:
             return pl.Series("value", dtype=pl.String), np.full(n_rows, UNKNOWN, dtype=np.int32)
         spellings, codes = code_ids(playing(role), may_be_missing=role != "product")
+        release(role)
         # Later steps write to the codes, which a column with two roles would share.
         return spellings, codes.copy() if role in ("customer", "basket") else codes
 
@@ -38,6 +50,7 @@ def parse_lines(columns: dict[str, Column], roles: Roles, settings: ReadSettings
     basket_ids, basket = ids("basket")
     store_ids, store = ids("store") if "store" in roles else (pl.Series(dtype=pl.String), None)
     quantity, amount = measure(columns, roles, product, basket, ledger, settings)
+    release(*MEASURES)
     if "time" in roles:
         clock, time = row_times(playing("time"), settings.date_format, ledger.notes)
         if (time == NO_TIME).all():

@@ -107,11 +107,10 @@ def _is_count(count: np.ndarray, money: np.ndarray) -> bool:
 def _is_order_total(amount: np.ndarray, basket: np.ndarray, live: np.ndarray) -> bool:
     """Whether the money differs between baskets but hardly ever within one."""
     rows = live & (basket != UNKNOWN) & ~np.isnan(amount)
-    amount, basket = amount[rows], basket[rows]
-    several = np.bincount(basket) > 1
+    several = np.bincount(basket[rows]) > 1
     if several.sum() < 5:
         return False
-    some, varies = one_of_each(basket, amount, len(several))
+    some, varies = one_of_each(basket, amount, len(several), rows)
     return bool(varies[several].mean() < 0.02 and np.ptp(some[several & ~varies]) > 0)
 
 

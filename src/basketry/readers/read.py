@@ -27,7 +27,7 @@ from basketry.readers.settings import ReadSettings
 from basketry.readers.sides import Side, is_customers_name, open_side
 from basketry.readers.table import Table
 
-RESERVED = ("basket", "customer", "time", "product", "quantity", "amount", "_row", "_shard", "_lines")
+RESERVED = ("basket", "customer", "time", "product", "quantity", "amount", "_row")
 
 
 def read(source: Any, *, products: Any = None, customers: Any = None, **options: Any) -> Dataset:
@@ -63,7 +63,7 @@ def read(source: Any, *, products: Any = None, customers: Any = None, **options:
     columns = layout.load([name for names in roles.values() for name in names] + trips)
     if not len(next(iter(columns.values())).codes):
         raise BasketryError(f"{table.name} has a header but no rows: export the sales again.")
-    sales = parse_lines(columns, roles, replace(settings, columns=chosen))
+    sales = parse_lines(columns, roles, replace(settings, columns=chosen), keep=trips)
     position = _positions(columns[roles["position"][0]], sales, settings) if "position" in roles else None
     # Each step lets go of the arrays that the later ones do not need: the peak is what a large file must fit in.
     columns = {name: columns[name] for name in trips + [roles[role][0] for role in DESCRIPTIONS if role in roles]}
@@ -79,8 +79,8 @@ def read(source: Any, *, products: Any = None, customers: Any = None, **options:
 
     catalogue, people, baskets, lines = assemble(sales, columns, roles, sides, trips, settings)
     if position is not None:
-        lines = lines.with_columns(position=position[sales.live])
-    audit = _audit(layout, roles, sides, sales, catalogue, lines)
+        lines = lines.with_columns(position=position)
+    audit = _audit(layout, roles, sides, sales, catalogue)
     clock = sales.clock
     del layout, sales, columns, position
     return build_dataset(catalogue, people, baskets, lines, clock, audit)
@@ -119,9 +119,7 @@ def _trip_columns(table: Table, names: list[str]) -> list[str]:
     return list(dict.fromkeys(trips))
 
 
-def _audit(
-    layout: Layout, roles: Roles, sides: dict[str, Side], sales: Sales, products: pl.DataFrame, lines: pl.DataFrame
-) -> Audit:
+def _audit(layout: Layout, roles: Roles, sides: dict[str, Side], sales: Sales, products: pl.DataFrame) -> Audit:
     notes = [*layout.table.notes, *layout.notes, *sales.notes]
     anonymous = int(np.count_nonzero(sales.live & (sales.customer == UNKNOWN)))
     if "customer" not in roles and "customer" not in layout.columns:
@@ -132,7 +130,7 @@ def _audit(
         unit = {Clock.NONE: "all that a customer bought", Clock.ORDER: "what a customer bought at one time"}
         basket = unit.get(sales.clock, "a customer's day") if "customer" in roles else "one moment's lines"
         notes.append(f"No column is known as the basket (--column basket=NAME), so a basket is {basket}.")
-    elif len(lines) == len(sales.basket_ids) > 20 and "customer" in roles:
+    elif np.count_nonzero(sales.live) == len(sales.basket_ids) > 20 and "customer" in roles:
         notes.append("Every basket has one line: if the ids number lines, --column basket= takes a customer's day.")
     is_open = "time" not in layout.columns
     if is_open and sales.clock is Clock.NONE:

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from basketry.compute.pool import Pool
+from basketry.compute.gather import find
+from basketry.data import ragged
 from basketry.data.ids import UNKNOWN, IdMap
 from basketry.readers.sales import Sales
 
@@ -32,11 +33,13 @@ def _undo(sales: Sales, owner: np.ndarray, returns: np.ndarray, *, by_time: bool
     never falls below again; a return finds the units that stand above the lowest level so far.
     """
     rows = _candidates(sales, owner, returns[(owner[returns] != UNKNOWN) & (sales.quantity[returns] < 0)])
+    if not len(rows):
+        return
     units, total = pl.col("units"), pl.col("total")
     lines = pl.DataFrame(
         {
             "row": rows,
-            "pair": owner[rows].astype(np.int64) << 32 | sales.product[rows],
+            "pair": _pairs(sales, owner, rows),
             "time": sales.time[rows],
             "units": sales.quantity[rows].astype(np.float64),
             "amount": sales.amount[rows] if sales.amount is not None else np.zeros(len(rows)),
@@ -44,10 +47,6 @@ def _undo(sales: Sales, owner: np.ndarray, returns: np.ndarray, *, by_time: bool
             "customer": IdMap(sales.customer_ids).spellings(sales.customer[rows]),
         }
     )
-    for sign in (units < 0, units > 0):
-        lines = lines.join(lines.filter(sign), on="pair", how="semi")
-    if not len(lines):
-        return
     if owner is sales.basket:
         # A credit note may bear the number of someone else's receipt.
         buyer = pl.col("customer").filter(units > 0).first().over("pair")
@@ -56,9 +55,12 @@ def _undo(sales: Sales, owner: np.ndarray, returns: np.ndarray, *, by_time: bool
     lines = lines.with_columns(**ties, length=pl.col("basket").str.len_bytes(), returned=units < 0)
     order = ["time", "returned"] if by_time else ["returned", "time"]
     lines = lines.sort("pair", *order, "length", "basket", "customer", "units", "amount", *ties)
-    lines = lines.with_columns(total=units.cum_sum().over("pair")).with_columns(
-        later_low=total.cum_min(reverse=True).over("pair"),
-        earlier_low=(total - units).cum_min().over("pair"),
+    rank, change = ragged.ranks(lines["pair"].to_numpy()), lines["units"].to_numpy()
+    totals = _running(np.add, change, rank)
+    lines = lines.with_columns(
+        total=totals,
+        later_low=_running(np.minimum, totals[::-1], ragged.ranks(lines["pair"].to_numpy()[::-1]))[::-1],
+        earlier_low=_running(np.minimum, totals - change, rank),
     )
     kept = (pl.col("later_low") - total + units).clip(0, units.abs())
     unmet = (total - pl.col("earlier_low")).clip(upper_bound=0)
@@ -72,17 +74,31 @@ def _undo(sales: Sales, owner: np.ndarray, returns: np.ndarray, *, by_time: bool
         sales.amount[lines["row"].to_numpy()] = lines["amount"].to_numpy()
 
 
+def _running(combine: np.ufunc, values: np.ndarray, rank: np.ndarray) -> np.ndarray:
+    """`combine.accumulate` within each run, whose elements are ranked from zero. Each pass doubles the reach."""
+    values, reach, rows = values.copy(), 1, np.flatnonzero(rank)
+    while len(rows):
+        values[rows] = combine(values[rows - reach], values[rows])
+        reach *= 2
+        rows = rows[rank[rows] >= reach]
+    return values
+
+
+def _pairs(sales: Sales, owner: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return owner[rows].astype(np.int64) << 32 | sales.product[rows]
+
+
 def _candidates(sales: Sales, owner: np.ndarray, returns: np.ndarray) -> np.ndarray:
-    """The live rows with the owner and the product of a return, and a few that only share their hash."""
+    """The returns that share their owner and product with live purchases, and those purchases."""
     if not len(returns):
         return returns
     sieve = np.zeros(1 << min((32 * len(returns)).bit_length(), 26), dtype=bool)
 
     def slots(rows: slice | np.ndarray) -> np.ndarray:
-        return (owner[rows].astype(np.int64) * 2_654_435_761 + sales.product[rows]) & (len(sieve) - 1)
+        return (owner[rows] * np.int32(1_640_531_527) + sales.product[rows]) & (len(sieve) - 1)
 
     sieve[slots(returns)] = True
-    tiles = [slice(low, low + (1 << 17)) for low in range(0, len(owner), 1 << 17)]
-    with Pool() as pool:
-        rows = np.concatenate(pool.map(lambda tile: np.flatnonzero(sieve.take(slots(tile))) + tile.start, tiles))
-    return rows[sales.live[rows] & (owner[rows] != UNKNOWN) & (sales.quantity[rows] != 0)]
+    bought = find(lambda tile: sieve.take(slots(tile)) & sales.live[tile] & (sales.quantity[tile] > 0), len(owner))
+    offered, asked = (pl.Series(_pairs(sales, owner, rows)) for rows in (bought, returns))
+    matches = offered.is_in(asked.implode())
+    return np.append(bought[matches.to_numpy()], returns[asked.is_in(offered.filter(matches).implode()).to_numpy()])
