@@ -79,6 +79,7 @@ class Rhythm:
         if not self._dated:
             codes, day = np.unique(day, return_inverse=True)
             names = [WEEKDAYS[code - NAMED] if code >= NAMED else f"Day {code}" for code in codes]
+            names = names if len(names) > 1 else [None]
             turns = np.ones(len(names))
         elif self.finest == "day" and (self._last - self._first).days >= 6:
             # Ten days hold two of some weekdays and one of the others, which must not make them look busier.
@@ -92,7 +93,12 @@ class Rhythm:
         cells = np.zeros((len(names), len(hours)), dtype=np.int64)
         np.add.at(cells, (day, (hour - hour.min()) * self._timed), baskets)
         usual = cells / turns[:, None]
-        columns = [name for name in names for _ in hours], hours * len(names), cells.ravel(), usual.ravel() / usual.sum()
+        columns = (
+            [name for name in names for _ in hours],
+            hours * len(names),
+            cells.ravel(),
+            usual.ravel() / usual.sum(),
+        )
         return pl.DataFrame(dict(zip(WEEK, columns, strict=True)), WEEK)
 
 

@@ -85,16 +85,20 @@ class Tally:
 
 
 def _hours(shard: Shard, clock: Clock) -> tuple[np.ndarray, np.ndarray | bool]:
-    """Each basket's key in `Tally.hours`, and whether it has one."""
-    if clock.has_dates or not {"weekday", "hour"} <= set(shard.baskets.columns):
-        return shard.time // HOUR, clock.has_dates
-    text = pl.col("weekday").cast(pl.String).str.to_titlecase()
-    named = text.str.head(3).replace_strict({name[:3]: day for day, name in enumerate(WEEKDAYS)}, default=None)
-    weekday = pl.coalesce(NAMED + named, text.cast(pl.Float64, strict=False).replace(float("nan"), None))
-    hour = pl.col("hour").cast(pl.String).cast(pl.Float64, strict=False).floor()
-    sound = (named.is_not_null() | weekday.is_in(list(map(float, range(NAMED))))) & hour.is_between(0, 23)
-    keys = shard.baskets.select(pl.when(sound).then(24 * weekday + hour).cast(pl.Int64).fill_null(-1))
-    return keys.to_series().to_numpy(), keys.to_series().to_numpy() >= 0
+    """Each basket's key in `Tally.hours`, and whether it has one.
+
+    Without a calendar, the trip columns `weekday` and `hour` tell what the time cannot.
+    """
+    if clock.has_dates:
+        return shard.time // HOUR, True
+    table = shard.baskets.with_columns(_hour=shard.time % DAY // HOUR * clock.has_gaps)
+    hour = pl.col("hour" if "hour" in table else "_hour").cast(pl.String).str.extract(r"^(\d\d?)\b").cast(pl.Int64)
+    text = pl.col("weekday").cast(pl.String).str.to_titlecase() if "weekday" in table else pl.lit("0")
+    names = {name[:3]: NAMED + day for day, name in enumerate(WEEKDAYS)}
+    numbered = text.str.extract(r"^(?:Day )?([0-7])\b").cast(pl.Int64)
+    weekday = pl.coalesce(text.str.head(3).replace_strict(names, default=None), numbered)
+    keys = table.select(pl.when(hour < 24).then(24 * weekday + hour).fill_null(-1)).to_series().to_numpy()
+    return keys, keys >= 0
 
 
 def _sums(columns: dict[str, np.ndarray]) -> pl.DataFrame:

@@ -18,21 +18,32 @@ from basketry.report import wording
 if TYPE_CHECKING:
     from basketry.shop.shop import Shop
 
-SECTIONS = ("overview", "ranking", "calendar", "drivers", "links", "journeys", "motivations", "checks", "about")
-"""Each is a module in `sections/`, with a `TITLE` and a `context(shop)` that is None when there is nothing to show,
-and a template of the same name. One whose title is None has no place in the navigation."""
+CHAPTERS = {
+    "At a glance": ("glance",),
+    "Motivations": ("ranking", "calendar", "drivers", "links", "journeys", "motivations"),
+    "Checks": ("checks", "about"),
+}
+"""The navigation, and the sections under each of its entries; "overview" stands above them all.
+
+A section is a module in `sections/`, with a `TITLE` and a `context(shop)` that is None when there is nothing to show,
+and a template of the same name. A chapter opens with links to those of its sections whose title is not None."""
 
 
 def render(shop: Shop) -> str:
     """The whole report, as one HTML page that asks no host for anything."""
-    sections = [section for name in SECTIONS if (section := render_section(name, shop))]
+    chapters = {
+        title: sections
+        for title, names in CHAPTERS.items()
+        if (sections := [section for name in names if (section := render_section(name, shop))])
+    }
     scripts = [_text("plotly", "package_data/plotly.min.js"), _text("basketry.report", "static/report.js")]
     return (
         templates()
         .get_template("page.html")
         .render(
             source=shop.data.audit.source,
-            sections=sections,
+            opening=render_section("overview", shop),
+            chapters=chapters,
             style=Markup(_text("basketry.report", "static/report.css")),
             scripts=[Markup(script) for script in scripts],
             script_hashes=[b64encode(sha256(script.encode()).digest()).decode() for script in scripts],

@@ -9,6 +9,7 @@ from datetime import date
 from typing import Any
 
 from basketry.motivations.covariates import GAP
+from basketry.motivations.timeline import LAST_TRIP
 
 
 def number(value: float) -> str:
@@ -23,6 +24,19 @@ def percent(share: float) -> str:
     if 0 < share < 0.0005:
         return "<0.1%"
     return f"{share:.0%}" if share == 0 or share >= 0.9995 else f"{share:.1%}"
+
+
+def roughly(share: float) -> str:
+    """A share for a headline: whole percent, unless that would hide the difference from none or all."""
+    return f"{share:.0%}" if 0.02 <= share < 0.99 or share >= 1 else percent(share)
+
+
+def compact(value: float) -> str:
+    """Such as 4.18M. Money has no sign: an export seldom names its currency."""
+    for size, letter in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= max(0.9995 * size, 1e4):
+            return f"{float(f'{value / size:.3g}'):,g}{letter}"
+    return number(value) if abs(value) >= 100 else f"{value:.2f}"
 
 
 def times(ratio: float) -> str:
@@ -76,7 +90,7 @@ class Periods:
 
     def label(self, period: Any) -> str:
         if self.unit == "trip":
-            return f"trip {period}"
+            return f"trip {period}{' and later' if period == LAST_TRIP else ''}"
         return f"{period:%b %Y}" if self.unit == "month" else day(period)
 
     def during(self, period: Any) -> str:
@@ -84,4 +98,7 @@ class Periods:
         return {"week": "in the week of ", "month": "in "}.get(self.unit, "on ") + self.label(period)
 
 
-FILTERS = {function.__name__: function for function in (number, counted, percent, times, signed, condition, calm, day)}
+FILTERS = {
+    function.__name__: function
+    for function in (number, counted, percent, roughly, compact, times, signed, condition, calm, day)
+}

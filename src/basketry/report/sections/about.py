@@ -1,4 +1,4 @@
-"""What the report rests on: the rows read and left out, and how the fit went."""
+"""How the motivations were found, and how the fit went."""
 
 from typing import Any
 
@@ -13,6 +13,5 @@ TREATMENTS = {
 }
 
 
-def context(shop: Shop) -> dict[str, Any]:
-    model = shop.motivations if "motivations" in shop.parts else None
-    return {"audit": shop.data.audit, "model": model, "treatments": TREATMENTS}
+def context(shop: Shop) -> dict[str, Any] | None:
+    return {"model": shop.motivations, "treatments": TREATMENTS} if "motivations" in shop.parts else None

@@ -9,7 +9,7 @@ from basketry.report import charts
 from basketry.report.profiles import FAIRLY_STABLE, profiles
 from basketry.shop.shop import Shop
 
-TITLE = "Checks"
+TITLE = None
 MODELS = {
     "FULL": "Motivations that carry over",
     "NO_VAR": "Motivations trip by trip",

@@ -18,6 +18,7 @@ FINDINGS = 8
 ROWS = 30
 COLUMN_WIDTH = 9
 TICK_LENGTH = 22
+DAY_PARTS = ("morning", "afternoon", "evening")
 FADE = 0.15
 """What is left of the colour of an effect that may be chance."""
 
@@ -100,6 +101,8 @@ def _natural(cell: dict[str, Any]) -> float:
     """Bands such as "Under 15K", "35-49K" and "100-124K" by their numbers; other levels stay as they came."""
     if cell["level"] is None:
         return -inf
+    if cell["level"] in DAY_PARTS:
+        return DAY_PARTS.index(cell["level"])
     number = re.search(r"\d[\d,]*", cell["level"])
     below = re.match(r"(?i)under|less|below|up to|<", cell["level"])
     return float(number[0].replace(",", "")) - 0.5 * bool(below) if number else inf

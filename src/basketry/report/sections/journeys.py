@@ -12,7 +12,7 @@ from basketry.errors import BasketryError
 from basketry.report.profiles import profiles
 from basketry.shop.shop import Shop
 
-TITLE = None
+TITLE = "Trip by trip"
 QUANTILES = (0.3, 0.6, 0.9)
 MIN_TRIPS = 4
 MAX_TRIPS = 40

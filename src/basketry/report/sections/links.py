@@ -43,7 +43,7 @@ def context(shop: Shop) -> dict[str, Any] | None:
         ),
     }
     onward = None
-    if len(carry := shop.motivations.carry_over()):
+    if shop.data.clock.has_order and len(carry := shop.motivations.carry_over()):
         gains = carry.filter(pl.col("effect") >= WEAKEST_EFFECT)
         same = pl.col("motivation") == pl.col("next")
         note = "After %{customdata[0]}<br>comes %{customdata[1]}<br>%{z:+.2f} points"

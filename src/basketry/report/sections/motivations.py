@@ -6,7 +6,7 @@ from basketry.report.charts import Sparkline
 from basketry.report.profiles import Profile, profiles, strongest
 from basketry.shop.shop import Shop
 
-TITLE = "Motivations"
+TITLE = "One by one"
 
 
 def context(shop: Shop) -> dict[str, Any] | None:

@@ -4,16 +4,19 @@ from typing import Any
 
 import polars as pl
 
+from basketry.report.panels import has_baskets
 from basketry.report.profiles import Profile, profiles
 from basketry.shop.shop import Shop
 
-TITLE = "Overview"
+TITLE = None
 
 
 def context(shop: Shop) -> dict[str, Any]:
     data, motivations = shop.data, profiles(shop)
     return {
         "data": data,
+        "summary": data.glance().summary().row(0, named=True),
+        "has_baskets": has_baskets(data),
         "dates": pl.from_epoch(pl.Series(data.span), "s").dt.date().to_list() if data.clock.has_dates else None,
         "motivations": motivations,
         "highlights": _highlights(motivations),
@@ -32,4 +35,6 @@ def _highlights(motivations: list[Profile]) -> dict[str, Profile]:
     for respect, score in scores.items():
         if left and score(best := max(left.values(), key=score)) > 0:
             chosen[respect] = left.pop(best.number)
-    return chosen
+    # Without a course over time there is only size to speak of.
+    runners = zip(("second", "third"), left.values(), strict=False)
+    return chosen | dict(runners) if len(chosen) == 1 else chosen
