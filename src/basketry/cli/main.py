@@ -6,11 +6,13 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from basketry import __version__
 from basketry.cli.terminal import notes_on_stderr, printable
 from basketry.errors import BasketryError
+from basketry.storage.address import TO_READ, conceal, is_url
 
 if TYPE_CHECKING:
     from cyclopts import CycloptsError
@@ -34,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     try:
         with notes_on_stderr():
-            _run(sys.argv[1:] if arguments is None else list(arguments))
+            _run([conceal(argument) for argument in (sys.argv[1:] if arguments is None else arguments)])
         sys.stdout.flush()
     except BasketryError as error:
         print(f"basketry: {printable(str(error))}", file=sys.stderr)
@@ -56,7 +58,7 @@ def _run(arguments: list[str]) -> None:
         help="Learn why people shop, from a retailer's sales export.",
         version=__version__,
         help_format="plaintext",
-        default_parameter=Parameter(negative=False, show_default=_default),
+        default_parameter=Parameter(negative=False, show_default=_default, validator=_no_url),
         print_error=False,
         exit_on_error=False,
         suppress_keyboard_interrupt=False,
@@ -68,6 +70,11 @@ def _run(arguments: list[str]) -> None:
         app(arguments)
     except CycloptsError as error:
         raise BasketryError(_sentence(error)) from None
+
+
+def _no_url(_: object, value: object) -> None:
+    if isinstance(value, Path) and is_url(value):
+        raise ValueError("It takes a path, not a URL")
 
 
 def _default(value: object) -> str | None:
@@ -85,5 +92,7 @@ def _sentence(error: CycloptsError) -> str:
         cause = f"A value for {error.argument.name} is missing"
     else:
         cause = re.sub(r"[.?] (Did|Choose|Available)", lambda match: f"; {match[1].lower()}", str(error)).rstrip(".?")
+    if re.match(r"Unknown option\W+--table\b", cause):
+        cause = f"This command takes no --table: {TO_READ}"
     command = " ".join(["basketry", *(error.command_chain or ())])
     return f"{cause}; see {command} --help."

@@ -12,7 +12,10 @@ from typing import TYPE_CHECKING
 from cyclopts import Parameter
 
 from basketry.cli.terminal import printable
+from basketry.errors import BasketryError
+from basketry.storage.address import TO_READ, is_url
 from basketry.storage.export import require_target, write_table
+from basketry.storage.postgres import require_table, write_postgres
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,21 +27,33 @@ WRAPPED_ROWS = 500
 @Parameter(name="*", group="Output")
 @dataclass(frozen=True, kw_only=True)
 class Output:
-    out: Path | None = None
-    """Write the table to a .csv, .parquet, .json or .xlsx file, in place of printing it."""
+    out: str | None = None
+    """Write the table to a .csv, .parquet, .json or .xlsx file, or to a postgresql:// URL, in place of printing it."""
+    table: str | None = None
+    """With a URL, the name of the table to write: NAME or SCHEMA.NAME."""
+    replace: bool = False
+    """With a URL, replace that table if it is there already."""
 
     def check(self) -> None:
         """Refuse a bad `--out` before the work starts."""
-        if self.out is not None:
-            require_target(self.out)
+        if self.out is not None and is_url(self.out):
+            require_table(self.out, self.table, replace=self.replace)
+        elif self.table is not None or self.replace:
+            raise BasketryError(f"--table and --replace are for writing to a database: add --out URL, or {TO_READ}.")
+        elif self.out is not None:
+            require_target(Path(self.out))
 
     def deliver(self, table: pl.DataFrame, formats: Mapping[str, str] | None = None) -> None:
         """Print or write the table. `formats` (column → format, such as `.1%`) apply to printing only."""
         if self.out is None:
             print_table(table, formats)
+            return
+        where = self.out
+        if is_url(self.out):
+            where = "the table " + write_postgres(table, self.out, self.table, replace=self.replace)
         else:
-            write_table(table, self.out)
-            logging.getLogger("basketry").info(f"Wrote {len(table):,} rows to {self.out}.")
+            write_table(table, Path(self.out))
+        logging.getLogger("basketry").info(f"Wrote {len(table):,} rows to {where}.")
 
 
 def print_table(table: pl.DataFrame, formats: Mapping[str, str] | None = None) -> None:

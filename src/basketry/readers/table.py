@@ -32,11 +32,18 @@ class Table:
     """Whether it was saved as in countries where 1.234 may be above a thousand."""
     notes: list[str] = field(default_factory=list)
     """What was assumed in opening it; complete once the batches have been read."""
+    parts: list[tuple[str, int]] = field(default_factory=list)
+    """The name and number of rows of each file or sheet that it joins; complete once the batches have been read."""
 
     def listing(self) -> str:
         """The columns, for a message."""
-        shown = ", ".join(name[:60] for name in self.header[:40])
-        return shown + (f" and {len(self.header) - 40:,} more" if len(self.header) > 40 else "")
+        return listed(self.header, 40)
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """Names for a message."""
+    shown = ", ".join(name[:60] for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def tidy_header(cells: Sequence[object], source: str) -> list[str]:
