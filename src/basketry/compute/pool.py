@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import partial, reduce
 from operator import add
 from typing import Any, TypeVar
@@ -20,6 +21,19 @@ Result = TypeVar("Result")
 def available_threads() -> int:
     """The cores that this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+_limit: ContextVar[int | None] = ContextVar("thread limit", default=None)
+
+
+@contextmanager
+def thread_limit(threads: int | None) -> Iterator[None]:
+    """Set the size of the pools that this thread opens in the block without naming one."""
+    token = _limit.set(threads or _limit.get())
+    try:
+        yield
+    finally:
+        _limit.reset(token)
 
 
 class _SerialBlas:
@@ -50,7 +64,7 @@ class Pool:
     """Threads that run serial, GIL-free kernels. Use it in a `with` block: no thread outlives it."""
 
     def __init__(self, threads: int | None = None) -> None:
-        self.threads = threads or available_threads()
+        self.threads = threads or _limit.get() or available_threads()
         self._executor: ThreadPoolExecutor | None = None
         self._stack = ExitStack()
 

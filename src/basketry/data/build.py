@@ -48,8 +48,8 @@ def build_dataset(
     baskets
         `basket` (the id), `customer` (a code, or `UNKNOWN`), `time`, and any trip columns.
     lines
-        `basket` (a row of `baskets`), `product` (a code), `quantity` above zero, and optionally `amount` and `position`.
-        A line whose basket is `UNKNOWN` is left out.
+        `basket` (a row of `baskets`), `product` (a code), `quantity` above zero, and optionally `amount` and
+        `position`. A line whose basket is `UNKNOWN` is left out.
     """
     columns = {name: lines[name].to_numpy() for name in lines.columns}
     basket = columns.pop("basket")

@@ -29,13 +29,18 @@ class _Runs(NamedTuple):
 
 
 def _copied(batch: pl.Series, rows: np.ndarray) -> pl.Series:
-    """Text is copied, since a view would keep the whole batch in memory."""
-    values = batch.gather(rows)
+    """The values at rising rows. Text is copied, since a view would keep the whole batch in memory."""
+    chosen = np.zeros(len(batch), dtype=bool)
+    chosen[rows] = True
+    values = batch.filter(chosen)  # Unlike `gather`, this does not first join the batch's chunks.
     return values + "" if values.dtype == pl.String else values
 
 
 def _sorted_codes(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A position of each distinct hash, rising, and each hash's code. For many values, sorting beats a table."""
+    is_new = np.append(True, hashes[1:] != hashes[:-1])
+    if np.diff(np.sort(hashes[is_new])).all():  # No value comes back, as in a file that is in order.
+        return np.flatnonzero(is_new), np.cumsum(is_new, dtype=np.int32) - 1
     order = np.argsort(hashes)
     hashes = hashes[order]
     is_new = np.append(True, hashes[1:] != hashes[:-1])
@@ -65,7 +70,8 @@ class Coder:
         # The lines of a basket repeat its id, customer and time: only the first of a run is kept.
         starts = np.append(0, np.flatnonzero(changes) + 1) if np.count_nonzero(changes) < len(changes) // 3 else None
         if starts is not None:
-            self._runs.append(_Runs(hashes[starts], _copied(batch, starts), np.diff(starts, append=len(batch))))
+            sizes = np.diff(starts, append=len(batch)).astype(np.int32)
+            self._runs.append(_Runs(hashes[starts], _copied(batch, starts), sizes))
         else:
             self._code_runs()
             self._codes += self._code(hashes, batch).data
@@ -113,7 +119,7 @@ class Coder:
         return codes, missed[claimed]
 
     def _settle(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Probe until each hash has a slot: the slots, and the position of one hash for each slot newly taken."""
+        """Probe until each hash has a slot: the slots, and, rising, a position of each hash that is new."""
         slots = self._home(hashes)
         waiting, claimed = np.arange(len(hashes)), [np.empty(0, dtype=np.int64)]
         at, wanted = slots, hashes
@@ -127,7 +133,7 @@ class Coder:
             others = np.flatnonzero(self._keys.take(at) != wanted)
             waiting, wanted, at = waiting[others], wanted[others], (at[others] + 1) & (len(self._keys) - 1)
             slots[waiting] = at
-        return slots, np.concatenate(claimed)
+        return slots, np.sort(np.concatenate(claimed))
 
     def _grow(self, room: int) -> None:
         taken = np.flatnonzero(self._keys != FREE)

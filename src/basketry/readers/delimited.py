@@ -4,7 +4,6 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from basketry.compute.pool import Pool
 from basketry.errors import BasketryError
 from basketry.readers.names import is_known
 from basketry.readers.table import MAX_CELL, Table, tidy_header
@@ -79,10 +79,10 @@ class _Delimited:
         yield pl.DataFrame(schema=dict.fromkeys(names, pl.String))
         done = 0
         frames = (self._parse(block) for block in self._blocks())
-        with ThreadPoolExecutor(1) as ahead:
-            coming = ahead.submit(next, frames, False)
-            while isinstance(frame := coming.result(), pl.DataFrame):
-                coming = ahead.submit(next, frames, False)
+        with Pool() as ahead:
+            coming = ahead.start(next, frames, False)
+            while isinstance(frame := coming(), pl.DataFrame):
+                coming = ahead.start(next, frames, False)
                 done += len(frame)
                 yield frame.select(frame[name] for name in names)
         if frame is None:
@@ -119,7 +119,7 @@ class _Delimited:
         edge[list(f'{self.separator}"\r\n'.encode())] = True
         if block[-1] != NEWLINE or len(quotes) % 2 or (b"\r" in block and _has_lone_return(data, quotes)):
             return None
-        if not (edge[data[quotes[::2] - 1]].all() and edge[data[quotes[1::2] + 1]].all()):
+        if not (edge.take(data.take(quotes[::2] - 1)).all() and edge.take(data.take(quotes[1::2] + 1)).all()):
             return None
         try:
             # A made-up header keeps polars from judging the width by the first row, which may be empty.
@@ -188,7 +188,8 @@ class _Delimited:
 
 
 def _count(block: bytes, byte: int) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, dtype=np.uint8) == byte))
+    data, step = np.frombuffer(block, dtype=np.uint8), 1 << 18
+    return sum(int(np.count_nonzero(data[low : low + step] == byte)) for low in range(0, len(data), step))
 
 
 def _unquoted(data: np.ndarray, byte: int, quotes: np.ndarray) -> np.ndarray:
