@@ -130,7 +130,7 @@ def test_a_file_that_is_no_table_is_refused(save, content, message):
 
 
 def test_a_source_that_is_no_file_is_refused(tmp_path):
-    for source, message in [(tmp_path / "no.csv", "no file"), (tmp_path, "a folder"), ([1], "not a table")]:
+    for source, message in [(tmp_path / "no.csv", "no file"), (tmp_path, "holds no table"), ([1], "not a table")]:
         with pytest.raises(BasketryError, match=message):
             read(source)
 

@@ -208,6 +208,11 @@ def test_a_broken_json_line_is_named(save, line, message):
         read(save(lines(ROWS[:1]) + "\n" + line + "\n" + lines(ROWS[1:]), "sales.jsonl"))
 
 
+def test_json_below_a_comment_is_not_taken_for_other_text(save):
+    with pytest.raises(BasketryError, match=r"Line 1 of sales\.jsonl is not whole JSON"):
+        read(save("// exported today\n" + lines(ROWS), "sales.jsonl"))
+
+
 def test_a_folder_of_mixed_files(tmp_path, save, workbook, like_csv):
     (tmp_path / "later").mkdir()
     save(text([ROWS[0][::-1]], [name.upper() for name in HEADER[::-1]]), "1.csv")

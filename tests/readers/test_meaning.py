@@ -106,7 +106,7 @@ def test_returns_and_cancellations_without_a_minus_in_the_quantity(parse, bought
 
 def test_views_are_not_purchases(parse, bought):
     data = parse("user,item,event", "c1,a,view", "c1,b,add_to_cart", "c1,c,buy")
-    assert (bought(data, "product"), data.audit.dropped) == ([("c",)], {"not a purchase": 2})
+    assert (bought(data, "product"), data.events["event"].to_list()) == ([("c",)], ["view", "cart"])
 
 
 @pytest.mark.parametrize("seed", range(10))

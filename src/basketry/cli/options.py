@@ -52,8 +52,10 @@ class Reading(ReadSettings):
             help=f"Which column plays a role, where its name does not say so. The roles are {', '.join(ROLES)}.",
         ),
     ] = ()  # type: ignore[assignment]
+    events: Annotated[tuple[str, ...], Parameter(name="--event", metavar="NAME=KIND")] = ()  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
+        self.events = _pairs("--event", self.events)  # type: ignore[assignment]
         self.columns = _pairs("--column", self.columns)  # type: ignore[assignment]
         super().__post_init__()
 

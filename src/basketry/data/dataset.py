@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ import polars as pl
 from basketry.data import ragged
 from basketry.data.audit import Audit
 from basketry.data.clock import Clock
+from basketry.data.events import no_events
 from basketry.data.glance import Glance
 from basketry.data.ids import IdMap
 from basketry.data.shard import Shard
@@ -29,6 +30,8 @@ class Dataset:
     shards: tuple[Shard, ...]
     clock: Clock
     audit: Audit
+    events: pl.DataFrame = field(default_factory=no_events)
+    """Views, likes, carts and ratings, by customer and time: see `basketry.data.events.SCHEMA`."""
 
     @cached_property
     def product_ids(self) -> IdMap:
@@ -77,14 +80,18 @@ class Dataset:
             places[shard.customer[known], 0], places[shard.customer[known], 1] = number, known
         return places
 
+    def places(self, codes: np.ndarray) -> np.ndarray:
+        """2 × customers: each one's shard and position in it, or −1 for one without purchases."""
+        return self._places[codes].T
+
     def of_customers(self, codes: np.ndarray) -> Iterator[Shard]:
         """The purchases of these distinct customers, from each shard that has any."""
-        shard, position = self._places[codes].T
+        shard, position = self.places(codes)
         for number in sorted(set(shard.tolist()) - {-1}):
             yield self.shards[number].at(np.sort(position[shard == number]))
 
     def select(self, choose: Callable[[Shard], Shard]) -> Dataset:
-        """A part of every shard, under the same id maps."""
+        """A part of every shard, under the same id maps. The events stay whole: cut them too, for a cut in time."""
         return replace(self, shards=tuple(choose(shard) for shard in self.shards))
 
     def glance(self) -> Glance:
@@ -125,10 +132,11 @@ class Dataset:
             "shards": {f"{number:03d}": shard.to_bundle() for number, shard in enumerate(self.shards)},
             "clock": self.clock.value,
             "audit": asdict(self.audit),
+            "events": self.events,
         }
 
     @classmethod
     def from_bundle(cls, bundle: Bundle) -> Dataset:
         shards = tuple(Shard.from_bundle(shard) for _, shard in sorted(bundle["shards"].items()))
         audit = Audit(**bundle["audit"])
-        return cls(bundle["products"], bundle["customers"], shards, Clock(bundle["clock"]), audit)
+        return cls(bundle["products"], bundle["customers"], shards, Clock(bundle["clock"]), audit, bundle["events"])

@@ -30,8 +30,8 @@ def assemble(
     product, basket = sales.product, sales.basket
     basket[~sales.live] = UNKNOWN
 
-    def per(group: np.ndarray, size: int, name: str, values: pl.Series) -> pl.Series:
-        return commonest(group, size, values, columns[name].codes, sales.live)
+    def per(group: np.ndarray, size: int, name: str, values: pl.Series, rows: np.ndarray = sales.live) -> pl.Series:
+        return commonest(group, size, values, columns[name].codes, rows)
 
     def listing(role: str, table: pl.DataFrame, used: np.ndarray) -> tuple[pl.DataFrame, np.ndarray]:
         """The ids in use and those of the side table, and the new code of each old one, `UNKNOWN` included."""
@@ -41,17 +41,19 @@ def assemble(
         result = result.sort(role)
         return result, np.append(IdMap(result[role]).codes(table[role]), np.int32(UNKNOWN))
 
-    described = {"product": sales.product_ids}
+    described, kept = {"product": sales.product_ids}, sales.kept
     for role in DESCRIPTIONS:
         if role in roles:
-            column = columns[roles[role][0]].used_by(sales.live)
-            described[role] = per(product, len(sales.product_ids), column.name, describe(role, column))
-    sold = occurring(product, len(sales.product_ids), sales.live)
+            column = columns[roles[role][0]].used_by(kept)
+            described[role] = per(product, len(sales.product_ids), column.name, describe(role, column), kept)
+    sold = occurring(product, len(sales.product_ids), kept)
     products, product_code = listing("product", pl.DataFrame(described), sold)
 
     baskets = basket_table(sales)
     owner = baskets["customer"].to_numpy()
     buying = occurring(owner, len(sales.customer_ids))
+    if sales.event is not None:
+        buying |= occurring(sales.customer, len(sales.customer_ids), sales.event > 0)
     customers, customer_code = listing("customer", sales.customer_ids.to_frame("customer"), buying)
     baskets = baskets.with_columns(
         pl.Series("customer", customer_code[owner]),

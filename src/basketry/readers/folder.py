@@ -69,6 +69,11 @@ def open_folder(folder: Path, name: str, open_file: Callable[[Path], Table], lea
     return table
 
 
+def check_files(count: int, name: str) -> None:
+    if count > MAX_FILES:
+        raise too_many(name)
+
+
 def _pattern(label: str) -> str:
     return re.sub(r"[0-9]+", "0", label.lower())
 
@@ -81,8 +86,7 @@ def _list(folder: Path, name: str) -> tuple[dict[str, Path], list[str]]:
 
     files, passed, n_seen = {}, [], 0
     for parent, folders, names in os.walk(folder, onerror=refuse):
-        if (n_seen := n_seen + len(folders) + len(names)) > MAX_FILES:
-            raise too_many(name)
+        check_files(n_seen := n_seen + len(folders) + len(names), name)
         for one in [*folders, *names]:
             path = Path(parent, one)
             label = path.relative_to(folder).as_posix()

@@ -28,6 +28,8 @@ Row = dict[str, str | None]
 def open_json(file: TextFile) -> Table | None:
     """The table, or None if the text is not JSON. Its columns are the keys of all the objects, not of the first."""
     start = next(file.blocks(), b"")[:4_096].lstrip()
+    # JSON below a comment or a code fence is still JSON, with a first line that is named as broken.
+    start = re.sub(rb"\A(?:(?://|#|```)[^\n]*\n\s*)+", b"", start)
     if not re.match(rb'\{\s*["}]|\[\s*\{', start):
         return None
     text = _Json(file, is_array=start.startswith(b"["))

@@ -8,6 +8,7 @@ import polars as pl
 from basketry.data.clock import Clock
 from basketry.data.ids import UNKNOWN
 from basketry.readers.column import Column
+from basketry.readers.events import set_events_aside
 from basketry.readers.measures import MEASURES, measure
 from basketry.readers.roles import Roles
 from basketry.readers.sales import Ledger, Sales
@@ -49,8 +50,11 @@ def parse_lines(columns: dict[str, Column], roles: Roles, settings: ReadSettings
     customer_ids, customer = ids("customer")
     basket_ids, basket = ids("basket")
     store_ids, store = ids("store") if "store" in roles else (pl.Series(dtype=pl.String), None)
+    event = set_events_aside(columns, roles, ledger, settings) if "event" in roles else None
     quantity, amount = measure(columns, roles, product, basket, ledger, settings)
     release(*MEASURES)
+    if event is not None:
+        ledger.live |= event > 0  # Until their times are parsed: see `settle_events`.
     if "time" in roles:
         clock, time = row_times(playing("time"), settings.date_format, ledger.notes)
         if (time == NO_TIME).all():
@@ -73,6 +77,7 @@ def parse_lines(columns: dict[str, Column], roles: Roles, settings: ReadSettings
         time=time,
         quantity=quantity,
         amount=amount,
+        event=event,
     )
 
 

@@ -46,9 +46,9 @@ NAMES: dict[str, list[set[str]]] = {
         {"customeruniqueid"},
         *_ids(CUSTOMER),
         {"customer"},
-        *_ids(MEMBER, "user visitor account"),
+        *_ids(MEMBER, "user visitor account reviewer"),
         _each(f"{CUSTOMER} {MEMBER} user uid"),
-        _each("customer client buyer user", "email") | _each("email emailaddress"),
+        _each("customer client buyer user billing", "email") | _each("email emailaddress"),
         _each("customer client member buyer user", "name"),
     ],
     "basket": [
@@ -65,6 +65,7 @@ NAMES: dict[str, list[set[str]]] = {
         _each("sku stockcode") | _each("sku", f"{ID} {NUMBER}") | _each("product item lineitem variant", "sku"),
         *_ids(ITEM, "variant"),
         *_in_turn("product upc ean gtin barcode plu asin isbn"),
+        *_ids("movie book game"),
         _each(f"{PRODUCT} {ITEM}"),
     ],
     "time": [
@@ -75,6 +76,7 @@ NAMES: dict[str, list[set[str]]] = {
         _each("created", "at on date") | _each("datecreated ts tdat dt"),
         _each("paid processed", "at on"),
         _each(EVENT, "time"),
+        *_in_turn("unixreviewtime reviewtime reviewdate ratedat"),
     ],
     "quantity": [
         {"quantity"},
@@ -85,7 +87,9 @@ NAMES: dict[str, list[set[str]]] = {
     "price": [
         _each("unit item each", "price") | _each("price", "each perunit peritem unit") | {"preciounitario"},
         {"price"},
-        _each("sale sales selling product lineitem net", "price") | _each("einzelpreis preis prix precio prixunitaire"),
+        _each("itemcost")
+        | _each("sale sales selling product lineitem net", "price")
+        | _each("einzelpreis preis prix precio prixunitaire"),
     ],
     "amount": [
         {"amount"},
@@ -105,7 +109,9 @@ NAMES: dict[str, list[set[str]]] = {
         {"category"},
         _each("product item", "category categoryname") | _each("category", LABEL),
         *_in_turn("aisle aislename commoditydesc subcategory producttype productgroup productline productclass"),
+        *_in_turn("producttypename productgroupname"),
         *_in_turn("productsubclass subclass kategorie warengruppe categorie categoria categorycode categoryid aisleid"),
+        *_in_turn("genre genres"),
     ],
     "department": [{"department"}, _each("department dept", LABEL), *_in_turn("dept abteilung departmentid deptid")],
     "in_stock": _in_turn("instock isinstock available isavailable stockstatus availability stock stockquantity"),
@@ -113,7 +119,8 @@ NAMES: dict[str, list[set[str]]] = {
         "status orderstatus transactionstatus financialstatus transactiontype saletype documenttype ordertype "
         "isreturn return isrefund iscancelled iscanceled cancelled canceled voided returned isreturned refunded"
     ),
-    "event": _in_turn("event eventtype eventname behavior behaviour behaviortype action"),
+    "event": _in_turn("event eventtype eventname behavior behaviour behaviortype behaviourtype action actiontype"),
+    "rating": _in_turn("rating userrating starrating stars bookrating overall reviewscore"),
     "store": [*_ids("store branch shop outlet"), *_in_turn("store storename branch shop outlet filiale")],
     "position": _in_turn("addtocartorder cartorder cartposition"),
 }

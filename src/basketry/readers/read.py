@@ -6,39 +6,51 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from basketry.compute.pool import thread_limit
+from basketry.compute.settings import RunSettings
 from basketry.data.audit import Audit
 from basketry.data.build import build_dataset
 from basketry.data.clock import Clock
 from basketry.data.dataset import Dataset
+from basketry.data.events import no_events
 from basketry.data.ids import UNKNOWN
 from basketry.errors import BasketryError
 from basketry.readers.assemble import assemble
 from basketry.readers.baskets import form_baskets
 from basketry.readers.column import Column
+from basketry.readers.events import event_table, read_ratings, settle_events
 from basketry.readers.layouts.find import open_layout
 from basketry.readers.layouts.layout import Layout
+from basketry.readers.layouts.wide import holds_lists, open_listed
 from basketry.readers.lines import parse_lines
 from basketry.readers.measures import spare_amount
 from basketry.readers.numbers import parse_numbers
+from basketry.readers.overlap import drop_overlap
 from basketry.readers.returns import net_returns
-from basketry.readers.roles import DESCRIPTIONS, Roles, find_column, no_such_column, sales_roles
+from basketry.readers.roles import DESCRIPTIONS, Roles, find_column, no_such_column, sales_roles, unclear
 from basketry.readers.sales import Sales
 from basketry.readers.settings import ReadSettings
 from basketry.readers.sides import Side, is_customers_name, open_side
+from basketry.readers.skus import fill_skus
 from basketry.readers.table import Table
 
 RESERVED = ("basket", "customer", "time", "product", "quantity", "amount", "_row")
 
 
-def read(source: Any, *, products: Any = None, customers: Any = None, **options: Any) -> Dataset:
-    """Read a sales export that has a row for each product in each basket.
+def read(
+    source: Any, *, products: Any = None, customers: Any = None, threads: int | None = None, **options: Any
+) -> Dataset:
+    """Read a sales export: a long table, an event log, or one of the layouts that shop systems write.
 
     Parameters
     ----------
     source
-        The path of delimited text (gzipped or not) or of a Parquet file, or a polars or pandas frame.
+        A file (delimited text, Parquet, Excel or JSON Lines), a folder or zip archive of files, a PostgreSQL URL,
+        or a polars or pandas frame.
     products, customers
         Tables of the same kinds, with a row for each product or customer.
+    threads
+        How many threads of its own to use; by default, one for each core. `POLARS_MAX_THREADS` limits those of polars.
     **options
         The fields of `ReadSettings`, such as `columns={"customer": "Member"}`, `trip_columns` and `date_format`.
 
@@ -50,10 +62,18 @@ def read(source: Any, *, products: Any = None, customers: Any = None, **options:
     known = [field.name for field in fields(ReadSettings)]
     if unknown := sorted(options.keys() - known):
         raise BasketryError(f"read has no option {unknown[0]!r}: choose from products, customers, {', '.join(known)}.")
-    settings = ReadSettings(**options)
-    layout = open_layout(source, settings)
+    with thread_limit(RunSettings(threads=threads).threads):
+        return _read(source, products, customers, ReadSettings(**options))
+
+
+def _read(source: Any, products: Any, customers: Any, settings: ReadSettings) -> Dataset:
+    layout = open_layout(source, settings, (products, customers))
     table, chosen = layout.table, {**layout.columns, **settings.columns}
+    if layout.origin is not None:
+        chosen["product"] = layout.columns["product"]
     roles = sales_roles(table, chosen)
+    if settings.events and "event" not in roles:
+        raise unclear(table, "event")
     spare_amount(table, roles, chosen)
     given = {"product": (products, layout.products), "customer": (customers, layout.customers)}
     sources = {role: found if own is None and role in roles else own for role, (own, found) in given.items()}
@@ -63,15 +83,22 @@ def read(source: Any, *, products: Any = None, customers: Any = None, **options:
     columns = layout.load([name for names in roles.values() for name in names] + trips)
     if not len(next(iter(columns.values())).codes):
         raise BasketryError(f"{table.name} has a header but no rows: export the sales again.")
+    if settings.layout is None and layout.origin is None and holds_lists(columns[roles["product"][0]]):
+        return _read(open_listed(columns[roles["product"][0]]), products, customers, settings)
+    fill_skus(columns, roles)
     sales = parse_lines(columns, roles, replace(settings, columns=chosen), keep=trips)
+    settle_events(sales)
+    rating = read_ratings(columns[roles["rating"][0]], roles, sales, settings) if "rating" in roles else None
     position = _positions(columns[roles["position"][0]], sales, settings) if "position" in roles else None
     # Each step lets go of the arrays that the later ones do not need: the peak is what a large file must fit in.
     columns = {name: columns[name] for name in trips + [roles[role][0] for role in DESCRIPTIONS if role in roles]}
     sales.further = list(columns.values())
+    drop_overlap(sales, table)
     form_baskets(sales)
     net_returns(sales)
     if not sales.live.any():
-        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in sales.dropped.items())
+        counts = sales.dropped | ({} if sales.event is None else {"other events": np.count_nonzero(sales.event)})
+        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in counts.items())
         raise BasketryError(f"No row of {table.name} is a purchase ({reasons}): check the file and its --column flags.")
     is_guess = "name" in roles and "name" not in settings.columns
     if is_guess and is_customers_name(columns[roles["name"][0]], sales.product, sales.customer, sales.live):
@@ -82,8 +109,10 @@ def read(source: Any, *, products: Any = None, customers: Any = None, **options:
         lines = lines.with_columns(position=position)
     audit = _audit(layout, roles, sides, sales, catalogue)
     clock = sales.clock
-    del layout, sales, columns, position
-    return build_dataset(catalogue, people, baskets, lines, clock, audit)
+    has_events = sales.event is not None or rating is not None
+    events = event_table(sales, rating, catalogue["product"], people["customer"]) if has_events else no_events()
+    del layout, sales, columns, position, rating
+    return replace(build_dataset(catalogue, people, baskets, lines, clock, audit), events=events)
 
 
 def _positions(column: Column, sales: Sales, settings: ReadSettings) -> np.ndarray:
@@ -122,6 +151,9 @@ def _trip_columns(table: Table, names: list[str]) -> list[str]:
 def _audit(layout: Layout, roles: Roles, sides: dict[str, Side], sales: Sales, products: pl.DataFrame) -> Audit:
     notes = [*layout.table.notes, *layout.notes, *sales.notes]
     anonymous = int(np.count_nonzero(sales.live & (sales.customer == UNKNOWN)))
+    if sales.event is not None:
+        count = np.count_nonzero(sales.event)
+        notes.append(f"Rows that are kept as views, likes, carts or ratings, and not as purchases: {count:,}.")
     if "customer" not in roles and "customer" not in layout.columns:
         notes.append("No column is known as the customer (--column customer=NAME), so every basket is anonymous.")
     elif anonymous and "customer" in roles:
@@ -147,5 +179,5 @@ def _audit(layout: Layout, roles: Roles, sides: dict[str, Side], sales: Sales, p
     played = {role: "+".join(names) for role, names in roles.items()}
     if "product" in sides:
         played |= {role: names[0] for role, names in sides["product"].roles.items() if role != "product"}
-    kept, dropped = layout.account or (int(np.count_nonzero(sales.live)), sales.dropped)
+    kept, dropped = layout.account(sales.kept, sales.dropped)
     return Audit(layout.table.name, kept, dropped, played, notes)

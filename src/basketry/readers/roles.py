@@ -12,7 +12,7 @@ Roles = dict[str, tuple[str, ...]]
 
 DESCRIPTIONS = ("name", "brand", "category", "department", "in_stock")
 ESSENTIAL = ("customer", "basket", "product", "time", "quantity")
-SALES = (*ESSENTIAL, "price", "amount", "status", "event", "store", "position")
+SALES = (*ESSENTIAL, "price", "amount", "status", "event", "rating", "store", "position")
 JOINABLE = ("customer", "basket", "product", "time", "store")
 
 
@@ -43,8 +43,6 @@ def no_such_column(table: Table, name: str, option: str) -> BasketryError:
 
 def sales_roles(table: Table, columns: Mapping[str, str]) -> Roles:
     """The roles in a table of sales: the user's choices, then what the names say."""
-    if columns.get("rating"):
-        raise BasketryError("Ratings are not read from a table of sales: leave out --column rating.")
     roles = named_roles(table, columns, SALES + DESCRIPTIONS)
     for role in SALES:
         if role in columns and role not in roles:
@@ -54,6 +52,11 @@ def sales_roles(table: Table, columns: Mapping[str, str]) -> Roles:
     recognise(table, roles, [role for role in SALES + DESCRIPTIONS if role not in columns])
     if "product" not in roles and "name" in roles:
         roles["product"] = roles["name"]
+    if not roles and not columns:
+        raise BasketryError(
+            f"No column of {table.name} is known as the product: add --column product=NAME, with one of "
+            f"{table.listing()}; or add a header if that is none; or --layout baskets if each line is a basket."
+        )
     if not roles.get("product"):
         raise unclear(table, "product")
     if not roles.get("customer") and not roles.get("basket") and not (roles.get("time") and "basket" in columns):

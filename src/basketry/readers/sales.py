@@ -45,6 +45,13 @@ class Sales(Ledger):
     """float32, or NaN."""
     further: list[Column] = field(default_factory=list)
     """The other columns that reach the dataset."""
+    event: np.ndarray | None = None
+    """int8 above zero for a row that is kept as a view or the like, and so is not live: see `events.KEPT`."""
+
+    @property
+    def kept(self) -> np.ndarray:
+        """The live rows and the events."""
+        return self.live if self.event is None else self.live | (self.event > 0)
 
     def tie_breaks(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Keys that order rows which are alike in all else, so that their place in the file never does."""

@@ -25,6 +25,7 @@ ROLES = (
     "store",
     "position",
 )
+EVENTS = ("view", "like", "cart", "buy", "rating", "return", "ignore")
 
 
 @dataclass(kw_only=True)
@@ -36,6 +37,10 @@ class ReadSettings:
     columns
         Which column plays a role, where its name does not say so. An empty name means that none does, and
         `DATE+TIME` joins two columns.
+    events
+        What a log's own event names mean: view, like, cart, buy, rating, return or ignore.
+    layout
+        baskets for a text file with one basket on each line, or long for a plain table, where that is not found.
     trip_columns
         Further columns of the sales table to keep for each basket, such as the store.
     date_format
@@ -44,6 +49,10 @@ class ReadSettings:
         The decimal mark, where the numbers themselves do not settle it.
     encoding
         The encoding of a text file that is not UTF-8, UTF-16 or Western European, such as cp1250.
+    sheet
+        The sheet of a workbook that holds the sales, or * for all that do.
+    query
+        With a database URL, the SELECT that gives the sales.
     merchandise
         Ids of products to count as merchandise, although they look like postage or a fee.
     not_merchandise
@@ -51,10 +60,14 @@ class ReadSettings:
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
+    events: Mapping[str, str] = field(default_factory=dict)
+    layout: Literal["baskets", "long"] | None = None
     trip_columns: Sequence[str] = ()
     date_format: str | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
+    sheet: str | None = None
+    query: str | None = None
     merchandise: Sequence[str] = ()
     not_merchandise: Sequence[str] = ()
 
@@ -65,6 +78,14 @@ class ReadSettings:
         for role in self.columns:
             if role not in ROLES:
                 raise BasketryError(f"There is no role {role!r}: choose from {', '.join(ROLES)}.")
+        if not isinstance(self.events or {}, Mapping):
+            raise BasketryError(f"events is {self.events!r}: give a dict such as {{'pv': 'view'}}.")
+        self.events = {str(name).strip(): str(kind).strip().lower() for name, kind in (self.events or {}).items()}
+        for name, kind in self.events.items():
+            if kind not in EVENTS:
+                raise BasketryError(f"The event {name} cannot mean {kind!r}: choose from {', '.join(EVENTS)}.")
+        if self.layout not in (None, "baskets", "long"):
+            raise BasketryError(f"There is no layout {self.layout!r}: choose baskets or long, or leave it out.")
         if self.decimal not in (None, ".", ","):
             raise BasketryError(f"The decimal mark is {self.decimal!r}: give '.' or ','.")
         if self.date_format is not None and "%" not in str(self.date_format):

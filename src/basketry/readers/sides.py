@@ -35,7 +35,7 @@ class Side:
 
 def open_side(source: Any, role: str, in_sales: tuple[str, ...], settings: ReadSettings) -> Side:
     """Find the id: the column that the user named, or that the sales use, or whose name says so."""
-    table = open_table(source, settings.encoding, f"the {role} table")
+    table = open_table(source, settings.encoding, f"the {role} table", role=role)
     wanted = DESCRIPTIONS if role == "product" else ()
     roles = named_roles(table, settings.columns, (role, *wanted))
     if not roles.get(role):
@@ -104,7 +104,9 @@ def merge(sold: pl.DataFrame, listed: pl.DataFrame, side: Side, notes: list[str]
             f"which has ids such as {listed[role].min()!r}: spell the ids alike, and give both columns one name."
         )
     if len(unlisted):
-        notes.append(f"{len(unlisted):,} of {len(sold):,} {role}s are not in {name}, such as {unlisted.min()!s}.")
+        # Notes reach the report, which names no customer.
+        example = f", such as {unlisted.min()!s}" if role == "product" else ""
+        notes.append(f"{len(unlisted):,} of {len(sold):,} {role}s are not in {name}{example}.")
     both = [column for column in sold.columns[1:] if column in listed.columns]
     joined = listed.join(sold, on=role, how="full", coalesce=True, suffix="\0")
     return joined.with_columns(pl.coalesce(one, f"{one}\0") for one in both).drop(f"{one}\0" for one in both)

@@ -22,6 +22,8 @@ def parse_ids(column: Column, *, may_be_missing: bool = False) -> pl.Series:
     if values.dtype.is_integer():
         return values.cast(pl.String)
     ids = column.text()
+    if "mail" in column.name.lower():
+        ids = ids.str.to_lowercase()
     odd = ids.str.contains(r"[^0-9]")
     if not odd.any():
         return ids

@@ -1,5 +1,6 @@
 """An export of any shape, offered to the one pipeline as a long table."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -25,8 +26,18 @@ class Layout:
     made: Mapping[str, Callable[[], Column]] = field(default_factory=dict)
     """Those of the table's columns that are worked out, not read."""
     notes: Sequence[str] = ()
-    account: tuple[int, dict[str, int]] | None = None
-    """The rows kept and dropped, where a row of the export is not a row of the table."""
+    origin: np.ndarray | None = None
+    """The export's row behind each row of the table, where one holds several products."""
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """Reason → rows of such an export that gave the table nothing."""
+
+    def account(self, kept: np.ndarray, dropped: dict[str, int]) -> tuple[int, dict[str, int]]:
+        """The export's rows that were kept, and those left out by reason, from the same of the table's rows."""
+        if self.origin is None:
+            return int(np.count_nonzero(kept)), dropped
+        n_kept, n_rows = (int(np.count_nonzero(np.bincount(rows))) for rows in (self.origin[kept], self.origin))
+        reasons = Counter(self.left_out) + Counter({" or ".join(dropped): n_rows - n_kept})
+        return n_kept, dict(reasons)
 
     def load(self, names: Sequence[str]) -> dict[str, Column]:
         plain = [name for name in names if name not in self.made]
@@ -39,9 +50,9 @@ def only(**columns: str) -> dict[str, str]:
     return dict.fromkeys(SALES, "") | columns
 
 
-def widened(table: Table, names: Sequence[str], name: str | None = None) -> Table:
+def widened(table: Table, names: Sequence[str]) -> Table:
     """The table with further columns in its header, which the layout makes."""
-    return replace(table, name=name or table.name, header=list(dict.fromkeys([*table.header, *names])))
+    return replace(table, header=list(dict.fromkeys([*table.header, *names])))
 
 
 def in_memory(name: str, frame: pl.DataFrame, locate: Callable[[int], str] | None = None) -> Table:

@@ -1,0 +1,16 @@
+"""What customers did besides buying: views, likes, carts and ratings."""
+
+import polars as pl
+
+EVENT = pl.Enum(["view", "like", "cart", "rating"])
+SCHEMA = pl.Schema({"customer": pl.Int32, "product": pl.Int32, "time": pl.Int64, "event": EVENT, "rating": pl.Float32})
+"""Codes (the customer may be `UNKNOWN`), a time in the dataset's clock, and a rating where the event is one."""
+
+
+def no_events() -> pl.DataFrame:
+    return pl.DataFrame(schema=SCHEMA)
+
+
+def in_order(events: pl.DataFrame) -> pl.DataFrame:
+    """By customer and time, in an order that the order of a file's rows cannot change."""
+    return events.select(SCHEMA.names()).cast(SCHEMA).sort("customer", "time", "product", "event", "rating")

@@ -1,0 +1,141 @@
+"""One basket on each line of a text file, with commas or spaces between its products, and no header."""
+
+import csv
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from basketry.errors import BasketryError
+from basketry.readers.column import MISSING
+from basketry.readers.layouts.layout import Layout, in_memory, only
+from basketry.readers.names import is_known
+from basketry.readers.table import check_rows
+from basketry.readers.textfile import TextFile
+
+HEAD_LINES = 2_000
+BATCH = 100_000
+COMMENT = re.compile(r"\s*(#+\s|#+$|%+\s|@[A-Za-z]+[= _])")
+LABEL = re.compile(r"[A-Za-z#]{0,3}[0-9][0-9/:. -]*")
+"""A number, a date or an id such as T100."""
+
+
+def open_lists(path: Path, encoding: str | None, *, is_sure: bool) -> Layout | None:
+    """Unless the user has said so, None for a file that could as well be a table."""
+    file = TextFile(path, encoding)
+    try:
+        head = [line for line in islice(file.lines(), HEAD_LINES) if line.strip() and not COMMENT.match(line)]
+    except BasketryError:
+        if is_sure:
+            raise
+        return None
+    if not head or "\0" in head[0]:
+        return None
+    separator = _separator(head)
+    try:
+        rows = [cells for cells in map(_trimmed, _split(head, separator)) if cells]
+    except csv.Error:
+        rows = []
+    has_header = len(rows) > 1 and _numbers_the_columns(rows[0], rows[1:])
+    has_labels = _starts_with_labels(rows := rows[has_header:])
+    if not (is_sure or _are_baskets([cells[has_labels:] for cells in rows], separator)):
+        return None
+
+    notes = ["Each line is read as one basket, with no customer and no time."]
+    if has_labels:
+        notes.append(f"The first cell of each line, such as {rows[0][0][:40]}, is a label and not a product.")
+    lines, left_out = _read(file, separator, has_header=has_header, has_labels=has_labels)
+    if lines.is_empty():
+        raise BasketryError(f"{path.name} has no products: give a line of them for each basket.")
+    table = in_memory(path.name, lines, lambda row: f"line {lines['line'][row]:,}")
+    roles = only(basket="line", product="cell")
+    return Layout(table, roles, notes=notes, origin=lines["line"].to_numpy(), left_out=left_out)
+
+
+def _separator(head: list[str]) -> str:
+    """The mark that most lines have. Spaces part products only where hardly any line has another mark."""
+    counts = {mark: sum(mark in re.sub(r'"[^"]*"', "", line).strip() for line in head) for mark in "\t;|,"}
+    best = max(counts, key=lambda mark: counts[mark])
+    # Among semicolons a comma may be part of a name, such as "milk 1,5%".
+    best = next((mark for mark in "\t;|" if counts[mark] > counts[best] / 2), best)
+    return best if counts[best] > len(head) / 50 else " "
+
+
+def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    for line in lines:
+        if '"' in line:
+            yield next(csv.reader([line.strip("\r\n")], delimiter=separator, skipinitialspace=True))
+        else:
+            yield line.split(None if separator == " " else separator)
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    cells = [cell.strip() for cell in cells]
+    while cells and cells[-1].lower() in MISSING:
+        cells.pop()
+    return cells
+
+
+def _numbers_the_columns(first: list[str], rest: list[list[str]]) -> bool:
+    """Whether the first line is 0,1,2 above names, as pandas writes it, or V1,V2,V3, as R does."""
+    first = first[not first[0] :]
+    digits = [cell.removeprefix("V") for cell in first]
+    counts = any(digits == [str(number + start) for number in range(len(first))] for start in (0, 1))
+    return counts and len(first) > 1 and not any(LABEL.fullmatch(cells[-1]) for cells in rest[:20])
+
+
+def _starts_with_labels(rows: list[list[str]]) -> bool:
+    """Whether each line starts with a number or a date, and goes on with names or with products that recur."""
+    firsts, rest = [cells[0] for cells in rows], [cell for cells in rows for cell in cells[1:]]
+    if len(rows) < 2 or not rest or not all(map(LABEL.fullmatch, firsts)):
+        return False
+    is_numbered = len(set(firsts)) == len(firsts) > 3 and {*firsts}.isdisjoint(rest) and len({*rest}) < 0.8 * len(rest)
+    return is_numbered or sum(map(bool, map(LABEL.fullmatch, rest))) < len(rest) / 10
+
+
+def _are_baskets(rows: list[list[str]], separator: str) -> bool:
+    """In a table a value keeps to its column and rows are equally long. In baskets neither holds."""
+    cells = [cell for row in rows for cell in row]
+    if len(rows) < 2 or not cells or any(map(is_known, rows[0][:100])):
+        return False
+    is_prose = sum(len(cell) > 80 or (separator == " " and cell[-1:] in ".,:;!?") for cell in cells) > len(cells) / 50
+    if is_prose or cells.count("") > len(cells) / 20:
+        return False
+    are_numbers = all(cell.isdecimal() and len(cell) < 19 for cell in cells if cell)
+    widths = Counter(map(len, rows))
+    is_short = separator == " " and are_numbers and "" not in cells and max(map(len, cells)) <= 7
+    if is_short and max(widths) >= 5 and all(int(low) < int(high) for row in rows for low, high in pairwise(row)):
+        return True  # The FIMI sets: sorted numbers, and in some of them as many on every line.
+    places = defaultdict(set)
+    for row in rows:
+        for place, cell in enumerate(row):
+            places[cell].add(place)
+    counts = Counter(cells)
+    recurring = [cell for cell in cells if cell and counts[cell] > 1]
+    wanders = sum(len(places[cell]) > 1 for cell in recurring) >= len(recurring) / 3 > 0
+    return wanders and len(widths) >= 2 + are_numbers and max(widths.values()) <= 0.8 * len(rows)
+
+
+def _read(file: TextFile, separator: str, *, has_header: bool, has_labels: bool) -> tuple[pl.DataFrame, dict[str, int]]:
+    """A row for each product on each line, and the lines that have none."""
+    parts, lines, n_lines, n_comments, n_cells = [], file.lines(), 0, 0, 0
+    while batch := list(islice(lines, BATCH)):
+        numbers = [at for at, line in enumerate(batch) if line[0] not in "#%@" or not COMMENT.match(line)]
+        n_comments += len(batch) - len(numbers)
+        try:
+            rows = list(_split((batch[at] for at in numbers), separator))
+        except csv.Error:
+            raise BasketryError(f"{file.path.name} has a cell that is far too long: check its quotes.") from None
+        line = np.repeat(np.array(numbers, np.int32) + n_lines + 1, [max(len(row) - has_labels, 0) for row in rows])
+        cell = pl.Series([one for row in rows for one in row[has_labels:]], dtype=pl.String).str.strip_chars()
+        parts.append(pl.DataFrame({"line": line, "cell": cell}).filter(~cell.str.to_lowercase().is_in(MISSING)))
+        n_lines, n_cells = n_lines + len(batch), n_cells + len(parts[-1])
+        check_rows(n_cells, file.path.name)
+    frame = pl.concat(parts)
+    if has_header:
+        frame = frame.filter(pl.col("line") > pl.col("line").min())
+    return frame, {"empty row": n_lines - n_comments - has_header - frame["line"].n_unique(), "comment": n_comments}
