@@ -3,7 +3,9 @@
 import polars as pl
 
 EVENT = pl.Enum(["view", "like", "cart", "rating"])
-SCHEMA = pl.Schema({"customer": pl.Int32, "product": pl.Int32, "time": pl.Int64, "event": EVENT, "rating": pl.Float32})
+SCHEMA = pl.Schema(
+    {"customer": pl.Int32(), "product": pl.Int32(), "time": pl.Int64(), "event": EVENT, "rating": pl.Float32()}
+)
 """Codes (the customer may be `UNKNOWN`), a time in the dataset's clock, and a rating where the event is one."""
 
 

@@ -11,7 +11,7 @@ from basketry.data.events import EVENT, in_order
 from basketry.data.ids import UNKNOWN, IdMap
 from basketry.errors import BasketryError
 from basketry.readers.column import Column, is_missing, one_of_each
-from basketry.readers.names import key
+from basketry.readers.names import PERHAPS_EVENT, key
 from basketry.readers.numbers import parse_numbers, typed
 from basketry.readers.roles import Roles
 from basketry.readers.sales import Ledger, Sales
@@ -48,6 +48,10 @@ def set_events_aside(
     meanings = KNOWN | {key(one) or one: kind for one, kind in settings.events.items()}
     kinds = {one: meanings.get(key(one) or one) for one in spellings}
     is_sales = {"quantity", "amount", "count"} & roles.keys() and "event" not in settings.columns
+    is_vague = key(name) in PERHAPS_EVENT.split() and "event" not in settings.columns and not settings.events
+    if is_vague and not {"buy", "return"} & {*kinds.values()} and 2 * [*kinds.values()].count(None) >= len(kinds):
+        del roles["event"]
+        return None
     if not spellings or (is_sales and not any(kinds.values()) and not settings.events):
         if spellings:
             ledger.notes.append(f"Column {name} names no event such as view or buy, so it is not used.")
@@ -63,7 +67,8 @@ def set_events_aside(
             "or add --column event= if every row is a sale."
         )
     kind = text.replace_strict(kinds, default="", return_dtype=pl.String).fill_null("")
-    ledger.drop("no event", column.rows(kind == ""))
+    if KEPT.keys() & {*kinds.values()}:  # Where only returns and the like are marked, the rest are sales.
+        ledger.drop("no event", column.rows(kind == ""))
     ledger.drop("not a purchase", column.rows(kind == "ignore"))
     columns[name] = replace(column, values=kind)
     event = column.rows(kind.replace_strict(KEPT, default=0, return_dtype=pl.Int8)) * ledger.live

@@ -18,8 +18,8 @@ from basketry.readers.textfile import TextFile
 
 MAX_ARRAY = 200 * 10**6
 MAX_DEPTH = 20
-LINES = {"items", "lineitems", "orderitems", "lines", "orderlines", "products", "product", "productids", "skus", "cart"}
-"""Names under which an order lists what was bought."""
+LINES = "items lineitems orderitems lines orderlines products product productids skus cart events"
+"""Names under which an order lists what was bought, or a visit what was done."""
 DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 
 Row = dict[str, str | None]
@@ -127,7 +127,8 @@ class _Json:
 
     def _lines(self, record: dict[str, Any]) -> Iterator[Row]:
         """One row, or one for each item of an order. Where both have a key, the order's gets a prefix."""
-        name = next((name for name, value in record.items() if isinstance(value, list) and key(name) in LINES), None)
+        lists = {key(name): name for name, value in record.items() if isinstance(value, list)}
+        name = next((lists[one] for one in LINES.split() if one in lists), None) if lists else None
         items = [] if name is None else record.pop(name)
         order = self._flatten(record)
         if name is not None and "id" in order:

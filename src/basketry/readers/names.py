@@ -6,11 +6,13 @@ import unicodedata
 ID = "id key uuid"
 NUMBER = "no number num nr nbr code cd ref reference nummer"
 LABEL = "name title description desc label"
+TRIMMINGS = re.compile(r"(?i)(?<=\w)\s*[(\[][^()\[\]]*[)\]]$|:(token|float)(_seq)?$|^(order|invoice)[ _]lines?/")
+"""A unit in brackets, a type after a colon, and the path to an order's lines."""
 
 
 def words(name: str) -> list[str]:
-    """`InvoiceNo`, `invoice_no` and `Invoice #` are all ["invoice", "no"]; a unit in brackets is left out."""
-    name = re.sub(r"(?<=\w)\s*[(\[][^()\[\]]*[)\]]$", "", name[:200]).replace("#", " no ")
+    """`InvoiceNo`, `invoice_no` and `Invoice #` are all ["invoice", "no"]."""
+    name = TRIMMINGS.sub("", name[:200]).replace("#", " no ")
     plain = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).lower())
 
@@ -33,12 +35,14 @@ def _in_turn(names: str) -> list[set[str]]:
 
 
 CUSTOMER = "customer cust client cliente shopper buyer kunde kunden"
-MEMBER = "household hh hshd member membership loyalty loyaltycard"
+MEMBER = "household hh hshd member membership loyalty loyaltycard lyltycard"
 ORDER = "order invoice receipt bill ticket salesorder bestell rechnungs beleg bon commande facture pedido factura"
 SALE = "transaction trans txn trx tx sale sales purchase cart checkout trip visit"
 PRODUCT = "product prod produit producto produkt"
 ITEM = "item article artikel articulo goods"
 EVENT = "order invoice transaction trans txn trx purchase sale sales receipt bill basket event visit shop"
+PERHAPS_EVENT = "interaction interactiontype eventaction useraction activity activitytype feedbacktype type kind"
+"""These name the event only if their values do."""
 MOMENT = "datetime timestamp date dt dat ts purchasetimestamp"
 
 NAMES: dict[str, list[set[str]]] = {
@@ -46,8 +50,9 @@ NAMES: dict[str, list[set[str]]] = {
         {"customeruniqueid"},
         *_ids(CUSTOMER),
         {"customer"},
-        *_ids(MEMBER, "user visitor account reviewer"),
+        *_ids(MEMBER, "user visitor account reviewer userpseudo anonymous"),
         _each(f"{CUSTOMER} {MEMBER} user uid"),
+        _each("buyerusername username"),
         _each("customer client buyer user billing", "email") | _each("email emailaddress"),
         _each("customer client member buyer user", "name"),
     ],
@@ -55,18 +60,20 @@ NAMES: dict[str, list[set[str]]] = {
         *_ids("basket"),
         {"basket"},
         *_ids(ORDER),
-        _each(ORDER) - {"ticket"},
+        _each(ORDER) - {"ticket"} | _each("ordername incrementid"),
         *_ids(SALE),
         _each("transaction trans txn tid cart trip"),
         *_ids("session"),
+        {"session"},
     ],
     "product": [
         *_ids(PRODUCT),
         _each("sku stockcode") | _each("sku", f"{ID} {NUMBER}") | _each("product item lineitem variant", "sku"),
         *_ids(ITEM, "variant"),
         *_in_turn("product upc ean gtin barcode plu asin isbn"),
-        *_ids("movie book game"),
+        *_ids("movie book game listing"),
         _each(f"{PRODUCT} {ITEM}"),
+        {"aid"},
     ],
     "time": [
         {"time"},
@@ -83,11 +90,13 @@ NAMES: dict[str, list[set[str]]] = {
         _each("qty quantite cantidad menge anzahl quantidade aantal"),
         _each("quantity qty units", "sold ordered purchased") | _each(f"{EVENT} item product lineitem", "qty quantity"),
         _each("units pieces pcs"),
+        _each("netquantity netitemssold itemssold"),
     ],
     "price": [
-        _each("unit item each", "price") | _each("price", "each perunit peritem unit") | {"preciounitario"},
+        _each("unit each", "price") | _each("price", "each perunit peritem unit") | {"preciounitario"},
+        {"itemprice"},
         {"price"},
-        _each("itemcost")
+        _each("itemcost soldfor")
         | _each("sale sales selling product lineitem net", "price")
         | _each("einzelpreis preis prix precio prixunitaire"),
     ],
@@ -96,7 +105,7 @@ NAMES: dict[str, list[set[str]]] = {
         _each("line item row", "total amount value") | _each("extended", "price amount"),
         _each("sale sales net", "value amount") | _each("netsales revenue spend umsatz"),
         _each("sales gesamtpreis betrag montant importe"),
-        _each("total", "price amount sales value spent") | {"total"},
+        _each("total tot", "price amount sales value spent") | {"total"},
     ],
     "name": [
         _each(f"{PRODUCT} {ITEM} lineitem sku", "name title"),
@@ -119,7 +128,9 @@ NAMES: dict[str, list[set[str]]] = {
         "status orderstatus transactionstatus financialstatus transactiontype saletype documenttype ordertype "
         "isreturn return isrefund iscancelled iscanceled cancelled canceled voided returned isreturned refunded"
     ),
-    "event": _in_turn("event eventtype eventname behavior behaviour behaviortype behaviourtype action actiontype"),
+    "event": _in_turn(
+        f"event eventtype eventname behavior behaviour behaviortype behaviourtype action actiontype {PERHAPS_EVENT}"
+    ),
     "rating": _in_turn("rating userrating starrating stars bookrating overall reviewscore"),
     "store": [*_ids("store branch shop outlet"), *_in_turn("store storename branch shop outlet filiale")],
     "position": _in_turn("addtocartorder cartorder cartposition"),
@@ -127,6 +138,7 @@ NAMES: dict[str, list[set[str]]] = {
 """For each role, its names from the surest to the least sure. Two columns that are equally sure need a flag."""
 
 TIME_OF_DAY = _each("time timeofday hour uhrzeit zeit heure hora") | _each(EVENT, "time hour")
+SESSIONS = _each("session sessionid usersession sessionkey")
 COUNTERS = ["day", "dayno", "daynumber", "ordernumber", "visitnumber", "tripnumber", "sequence", "week", "weekno"]
 NOT_THE_SALE = _each(
     "birth dob ship shipped shipping delivery delivered due expiry expiration update updated modified signup "
@@ -135,7 +147,7 @@ NOT_THE_SALE = _each(
 )
 """Words that mark a date as something other than the moment of the sale."""
 
-_KNOWN = set().union(*(tier for tiers in NAMES.values() for tier in tiers))
+_KNOWN = set().union(*(tier for tiers in NAMES.values() for tier in tiers)) - {"type", "kind", "aid"}
 
 
 def is_known(name: str) -> bool:

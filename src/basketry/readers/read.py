@@ -17,6 +17,7 @@ from basketry.data.ids import UNKNOWN
 from basketry.errors import BasketryError
 from basketry.readers.assemble import assemble
 from basketry.readers.baskets import form_baskets
+from basketry.readers.blanks import fill_orders, fill_skus
 from basketry.readers.column import Column
 from basketry.readers.events import event_table, read_ratings, settle_events
 from basketry.readers.layouts.find import open_layout
@@ -31,7 +32,6 @@ from basketry.readers.roles import DESCRIPTIONS, Roles, find_column, no_such_col
 from basketry.readers.sales import Sales
 from basketry.readers.settings import ReadSettings
 from basketry.readers.sides import Side, is_customers_name, open_side
-from basketry.readers.skus import fill_skus
 from basketry.readers.table import Table
 
 RESERVED = ("basket", "customer", "time", "product", "quantity", "amount", "_row")
@@ -83,9 +83,11 @@ def _read(source: Any, products: Any, customers: Any, settings: ReadSettings) ->
     columns = layout.load([name for names in roles.values() for name in names] + trips)
     if not len(next(iter(columns.values())).codes):
         raise BasketryError(f"{table.name} has a header but no rows: export the sales again.")
-    if settings.layout is None and layout.origin is None and holds_lists(columns[roles["product"][0]]):
-        return _read(open_listed(columns[roles["product"][0]]), products, customers, settings)
+    if settings.layout is None and layout.origin is None and holds_lists(columns, roles):
+        listed = replace(open_listed(columns[roles["product"][0]]), products=layout.products, scratch=layout.scratch)
+        return _read(replace(listed, customers=layout.customers), products, customers, settings)
     fill_skus(columns, roles)
+    fill_orders(columns, roles, table.notes)
     sales = parse_lines(columns, roles, replace(settings, columns=chosen), keep=trips)
     settle_events(sales)
     rating = read_ratings(columns[roles["rating"][0]], roles, sales, settings) if "rating" in roles else None
@@ -162,8 +164,9 @@ def _audit(layout: Layout, roles: Roles, sides: dict[str, Side], sales: Sales, p
         unit = {Clock.NONE: "all that a customer bought", Clock.ORDER: "what a customer bought at one time"}
         basket = unit.get(sales.clock, "a customer's day") if "customer" in roles else "one moment's lines"
         notes.append(f"No column is known as the basket (--column basket=NAME), so a basket is {basket}.")
-    elif np.count_nonzero(sales.live) == len(sales.basket_ids) > 20 and "customer" in roles:
-        notes.append("Every basket has one line: if the ids number lines, --column basket= takes a customer's day.")
+    elif np.count_nonzero(sales.live) == len(sales.basket_ids) > 20 and {"customer", "time"} & roles.keys():
+        basket = "a customer's day" if "customer" in roles else "one moment's lines"
+        notes.append(f"Every basket has one line: if the ids number lines, --column basket= takes {basket}.")
     is_open = "time" not in layout.columns
     if is_open and sales.clock is Clock.NONE:
         notes.append("No column is known as the time (--column time=NAME), so the order of baskets is unknown.")

@@ -1,10 +1,11 @@
 """Which column plays which role."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 
 from basketry.errors import BasketryError
-from basketry.readers.names import COUNTERS, NAMES, NOT_THE_SALE, TIME_OF_DAY, key, words
+from basketry.readers.names import COUNTERS, NAMES, NOT_THE_SALE, SESSIONS, TIME_OF_DAY, key, words
 from basketry.readers.table import Table
 
 Roles = dict[str, tuple[str, ...]]
@@ -14,6 +15,8 @@ DESCRIPTIONS = ("name", "brand", "category", "department", "in_stock")
 ESSENTIAL = ("customer", "basket", "product", "time", "quantity")
 SALES = (*ESSENTIAL, "price", "amount", "status", "event", "rating", "store", "position")
 JOINABLE = ("customer", "basket", "product", "time", "store")
+SECOND = re.compile(r"(?i)shipping|recipient|merchant|external")
+"""Of two columns that suit a role equally, such as a billing and a shipping e-mail, the one that gives way."""
 
 
 def find_column(table: Table, name: str) -> str | None:
@@ -52,10 +55,13 @@ def sales_roles(table: Table, columns: Mapping[str, str]) -> Roles:
     recognise(table, roles, [role for role in SALES + DESCRIPTIONS if role not in columns])
     if "product" not in roles and "name" in roles:
         roles["product"] = roles["name"]
+    sessions = tuple(name for name in table.header if key(name) in SESSIONS)
+    if roles.get("event") and "customer" not in roles and sessions:
+        roles["customer"] = sessions[:1]  # Nothing else ties a view to the purchase that followed it.
     if not roles and not columns:
         raise BasketryError(
             f"No column of {table.name} is known as the product: add --column product=NAME, with one of "
-            f"{table.listing()}; or add a header if that is none; or --layout baskets if each line is a basket."
+            f"{table.listing()}; or --layout baskets if each line is a basket."
         )
     if not roles.get("product"):
         raise unclear(table, "product")
@@ -105,6 +111,7 @@ def _best(table: Table, role: str, free: dict[str, str]) -> tuple[str, ...]:
 
 
 def _only(table: Table, role: str, found: list[str]) -> tuple[str, ...]:
+    found = [column for column in found if not SECOND.search(column)] or found
     if len(found) > 1 and role in ESSENTIAL:
         flags = " or ".join("--column " + shlex.quote(f"{role}={column}") for column in found[:4])
         raise BasketryError(f"More than one column of {table.name} could be the {role}: add {flags}.")

@@ -43,9 +43,10 @@ def open_side(source: Any, role: str, in_sales: tuple[str, ...], settings: ReadS
         if in_sales and None not in (same := [find_column(table, name) for name in in_sales]):
             roles[role] = tuple(name for name in same if name)
         recognise(table, roles, [role])
-        # A bare "id" is surer than an e-mail address or a name, unless the sales use that very column.
+        # A bare "id" is surer than an e-mail address, a name or a SKU, unless the sales use that very column.
         bare = find_column(table, "id")
-        if bare and (role not in roles or (None in same and not key(roles[role][0]).endswith(("id", "sku", "code")))):
+        sure = ("id",) if in_sales and key(in_sales[0]).endswith("id") else ("id", "sku", "code")
+        if bare and (role not in roles or (None in same and not key(roles[role][0]).endswith(sure))):
             roles[role] = (bare,)
     if role not in roles:
         raise unclear(table, role)

@@ -8,7 +8,8 @@ from basketry.data.ids import UNKNOWN, IdMap
 from basketry.readers.coder import encode
 from basketry.readers.column import MISSING, Column
 
-NOBODY = [*MISSING, "none", "guest", "anonymous", "unknown", "walk-in", "walk in", "walkin", "walk-in customer"]
+WALK_IN = ["guest", "guest customer", "walk-in", "walk in", "walkin", "walk-in customer", "walk in customer"]
+NOBODY = [*MISSING, *WALK_IN, "none", "anonymous", "unknown", "(not set)"]
 RUINED = "an id that was rounded as a number: export that column again as text"
 
 

@@ -1,5 +1,7 @@
 """The one forgiving way to open a table, whatever it is kept in."""
 
+from __future__ import annotations
+
 import os
 import shutil
 import tempfile
@@ -65,9 +67,18 @@ def open_table(
     others = {_split_sheet(one)[0].resolve() for one in leave if isinstance(one, str | os.PathLike)}
     opener = _Opener(encoding, named or (None if sheet is None else str(sheet)), role, others)
     table = opener.folder(path, path.resolve().name or str(path)) if os.path.isdir(path) else opener.file(path)  # noqa: PTH112
-    if opener.sheet is not None and not opener.saw_workbook:
-        raise BasketryError(f"{path.name} is no workbook, so it has no sheet {opener.sheet!r}: leave that out.")
-    return table
+    return opener.checked(table, path.name)
+
+
+def is_archive(path: Path) -> bool:
+    start = _first_bytes(path)
+    return start == EMPTY_ZIP or (start == ZIP and not is_workbook(path))
+
+
+def open_unpacked(scratch: Scratch, name: str, encoding: str | None, sheet: str | None) -> Table:
+    """The one table in an archive that is unpacked already."""
+    opener = _Opener(encoding, None if sheet is None else str(sheet), None, set())
+    return opener.checked(opener.unpacked(scratch, name), name)
 
 
 def _split_sheet(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
@@ -88,6 +99,11 @@ class _Opener:
     leave: set[Path]
     saw_workbook: bool = False
 
+    def checked(self, table: Table, name: str) -> Table:
+        if self.sheet is not None and not self.saw_workbook:
+            raise BasketryError(f"{name} is no workbook, so it has no sheet {self.sheet!r}: leave that out.")
+        return table
+
     def folder(self, path: Path, name: str, *, in_archive: bool = False) -> Table:
         return open_folder(path, name, lambda one: self.file(one, in_archive=in_archive), self.leave)
 
@@ -101,23 +117,23 @@ class _Opener:
         if start in (ZIP, EMPTY_ZIP):
             if in_archive:
                 raise BasketryError(f"{path.name} is an archive within an archive: unpack the outer one.")
-            return self._archive(path)
+            scratch = Scratch()
+            unpack(path, scratch.path)
+            return self.unpacked(scratch, path.name)
         if start in OTHER_FORMATS:
             raise BasketryError(f"{path.name} is {OTHER_FORMATS[start]}: save the table as CSV or Parquet.")
         return open_json(TextFile(path, self.encoding)) or open_delimited(path, self.encoding)
 
-    def _archive(self, path: Path) -> Table:
-        scratch = _Scratch()
-        unpack(path, scratch.path)
-        table = self.folder(scratch.path, path.name, in_archive=True)
+    def unpacked(self, scratch: Scratch, name: str) -> Table:
+        table = self.folder(scratch.path, name, in_archive=True)
 
-        def batches(names: Sequence[str], _kept: _Scratch = scratch) -> Iterator[pl.DataFrame]:
+        def batches(names: Sequence[str], _kept: Scratch = scratch) -> Iterator[pl.DataFrame]:
             yield from table.batches(names)
 
         return replace(table, batches=batches)
 
 
-class _Scratch:
+class Scratch:
     """A private folder that is removed when nothing holds it any more, or else when Python ends."""
 
     def __init__(self) -> None:

@@ -1,11 +1,14 @@
 """Which layout an input has."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from basketry.errors import BasketryError
+from basketry.readers.archive import unpack
 from basketry.readers.layouts.folder import Folder
+from basketry.readers.layouts.headless import open_headless
 from basketry.readers.layouts.instacart import open_instacart
 from basketry.readers.layouts.layout import Layout
 from basketry.readers.layouts.lists import open_lists
@@ -15,7 +18,8 @@ from basketry.readers.layouts.ulsdpb import open_ulsdpb
 from basketry.readers.layouts.wide import open_wide
 from basketry.readers.names import is_known
 from basketry.readers.settings import ReadSettings
-from basketry.readers.tables import open_table
+from basketry.readers.table import Table
+from basketry.readers.tables import Scratch, is_archive, open_table, open_unpacked
 
 FOLDERS = (open_instacart, open_ulsdpb, open_related)
 """Each gives None for a folder that is not its kind."""
@@ -27,23 +31,38 @@ def open_layout(source: Any, settings: ReadSettings, sides: tuple[Any, ...] = ()
         return source
     # Unlike their twins on Path, these functions do not raise on a name that is odd or too long.
     path = Path(os.path.expanduser(source)) if isinstance(source, str | os.PathLike) else None  # noqa: PTH111
-    file = path if path and os.path.isfile(path) else None  # noqa: PTH113
-    if path and os.path.isdir(path) and settings.layout is None and settings.query is None:  # noqa: PTH112
-        folder = Folder(path, leave=[Path(one).resolve() for one in sides if isinstance(one, str | os.PathLike)])
-        for opener in FOLDERS:
+    is_file = path and os.path.isfile(path)  # noqa: PTH113
+    scratch, folder, file = None, None, path if is_file else None
+    if file and settings.query is None and is_archive(file):
+        scratch = Scratch()
+        unpack(file, scratch.path)
+        folder = Folder(scratch.path, file.name).innermost()
+    elif path and settings.query is None and os.path.isdir(path):  # noqa: PTH112
+        leave = [Path(one).resolve() for one in sides if isinstance(one, str | os.PathLike)]
+        folder = Folder(path, leave=leave).innermost()
+    if folder:
+        for opener in FOLDERS if settings.layout is None else ():
             if layout := opener(folder, settings):
-                return layout
+                return replace(layout, scratch=scratch)
+        file = folder.only_file()
     if settings.layout == "baskets" and file and (layout := open_lists(file, settings.encoding, is_sure=True)):
         return layout
-    table = open_table(source, settings.encoding, sheet=settings.sheet, query=settings.query, leave=sides)
+    if scratch and folder:
+        table = open_unpacked(scratch, folder.name, settings.encoding, settings.sheet)
+    else:
+        table = open_table(source, settings.encoding, sheet=settings.sheet, query=settings.query, leave=sides)
+    return _of_table(table, file, settings)
+
+
+def _of_table(table: Table, file: Path | None, settings: ReadSettings) -> Layout:
     if settings.layout == "baskets":
         raise BasketryError(f"{table.name} is no text file, so it has no basket on each line: leave out --layout.")
-    if settings.layout == "long":
-        return Layout(table)
-    if layout := open_shopify(table, settings):
+    is_open = settings.layout is None
+    if is_open and (layout := open_shopify(table, settings)):
         return layout
-    if "product" in settings.columns:
-        return Layout(table)
-    is_strange = file and not settings.columns and sum(map(is_known, table.header)) < 2
-    lists = open_lists(file, settings.encoding, is_sure=False) if file and is_strange else None
-    return lists or open_wide(table) or Layout(table)
+    if file and sum(map(is_known, table.header)) < 2:
+        if is_open and not settings.columns and (layout := open_lists(file, settings.encoding, is_sure=False)):
+            return layout
+        if headless := open_headless(file, table, settings):
+            return Layout(headless)
+    return (open_wide(table) if is_open and "product" not in settings.columns else None) or Layout(table)

@@ -1,5 +1,7 @@
 """The tables in a folder, by their names."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
 from pathlib import Path
 
@@ -8,7 +10,7 @@ from basketry.readers.folder import STRAY, check_files
 from basketry.readers.names import key
 from basketry.readers.table import listed
 
-ENDINGS = ("parquet", "csv", "csv.gz", "tsv", "tsv.gz", "txt", "txt.gz", "jsonl", "xlsx")
+ENDINGS = ("parquet", "csv", "csv.gz", "csv.zip", "tsv", "tsv.gz", "txt", "txt.gz", "jsonl", "xlsx")
 """Of two copies of one table, the one whose ending comes first is read."""
 
 
@@ -28,6 +30,17 @@ class Folder:
                 if file.name.lower().endswith(f".{ending}") and file.is_file():
                     stem = key(file.name[: -len(ending) - 1].replace("(", " "))
                     self.files.setdefault(stem.removeprefix("olist").removesuffix("dataset"), file)
+
+    def innermost(self) -> Folder:
+        """An archive often holds nothing but one folder."""
+        if len(self.entries) == 1 and (inner := self.entries[0]).is_dir() and not inner.is_symlink():
+            return Folder(inner, self.name, self.leave).innermost()
+        return self
+
+    def only_file(self) -> Path | None:
+        """The file, if the folder holds nothing else but side tables."""
+        own = [one for one in self.entries if one.resolve() not in self.leave]
+        return own[0] if len(own) == 1 and own[0].is_file() and "=" not in self.path.name else None
 
     def find(self, names: str) -> Path | None:
         """The table with the first of these names that is there."""

@@ -30,6 +30,8 @@ class Layout:
     """The export's row behind each row of the table, where one holds several products."""
     left_out: Mapping[str, int] = field(default_factory=dict)
     """Reason → rows of such an export that gave the table nothing."""
+    scratch: object = None
+    """Keeps an unpacked archive on the disk while its tables are read."""
 
     def account(self, kept: np.ndarray, dropped: dict[str, int]) -> tuple[int, dict[str, int]]:
         """The export's rows that were kept, and those left out by reason, from the same of the table's rows."""
@@ -68,6 +70,6 @@ def spread(column: Column, rows: np.ndarray) -> Column:
     values, codes = column.values, column.codes
     if (rows < 0).any():
         values = values if values.has_nulls() else values.extend_constant(None, 1)
-        codes = np.append(codes, values.is_null().arg_max()).astype(codes.dtype)
+        codes = np.append(codes, values.is_null().arg_true()[0]).astype(codes.dtype)
     table = replace(column.table, locate=lambda line: column.table.locate(int(rows[line])))
     return Column(column.name, values, codes[rows], table)

@@ -33,7 +33,7 @@ def open_lists(path: Path, encoding: str | None, *, is_sure: bool) -> Layout | N
         if is_sure:
             raise
         return None
-    if not head or "\0" in head[0]:
+    if not head or "\0" in head[0] or head[0].startswith(("PAR1", "PK\x03")):
         return None
     separator = _separator(head)
     try:
@@ -42,7 +42,7 @@ def open_lists(path: Path, encoding: str | None, *, is_sure: bool) -> Layout | N
         rows = []
     has_header = len(rows) > 1 and _numbers_the_columns(rows[0], rows[1:])
     has_labels = _starts_with_labels(rows := rows[has_header:])
-    if not (is_sure or _are_baskets([cells[has_labels:] for cells in rows], separator)):
+    if not (is_sure or are_baskets([cells[has_labels:] for cells in rows], separator)):
         return None
 
     notes = ["Each line is read as one basket, with no customer and no time."]
@@ -97,7 +97,7 @@ def _starts_with_labels(rows: list[list[str]]) -> bool:
     return is_numbered or sum(map(bool, map(LABEL.fullmatch, rest))) < len(rest) / 10
 
 
-def _are_baskets(rows: list[list[str]], separator: str) -> bool:
+def are_baskets(rows: list[list[str]], separator: str) -> bool:
     """In a table a value keeps to its column and rows are equally long. In baskets neither holds."""
     cells = [cell for row in rows for cell in row]
     if len(rows) < 2 or not cells or any(map(is_known, rows[0][:100])):

@@ -27,14 +27,14 @@ PERSON = "customer_unique_id"
 
 
 def open_related(folder: Folder, settings: ReadSettings) -> Layout | None:
-    if (path := folder.find(SALES)) is None:
+    if (path := folder.find(SALES)) is None or len(folder.entries) == 1:
         return None
     table = open_table(path, settings.encoding, sheet=settings.sheet)
     orders = folder.find("orders") if folder.find(LINES) else None
     products, customers = folder.find(PRODUCTS), folder.find(CUSTOMERS)
     others = [one for one in folder.entries if one not in (path, orders, products, customers)]
     others = [one for one in others if one.stem != path.stem]  # The same table in another format.
-    if any(_has_more_of(table, one, settings) for one in others) or len(folder.entries) == 1:
+    if any(_has_more_of(table, one, settings) for one in others):
         return None
     people = open_table(customers, settings.encoding) if customers else None
     layout = open_shopify(table, settings) or Layout(table)

@@ -1,20 +1,25 @@
-"""A table with a row for each basket: its products stand in columns Item 1, Item 2…, or as a list in one cell."""
+"""A table with a row for each basket: its products stand in columns Item 1, Item 2…, in one cell, or as ticks."""
 
 import re
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from basketry.readers.column import Column, is_missing, load
+from basketry.readers.column import MISSING, Column, is_missing, load
 from basketry.readers.layouts.layout import Layout, in_memory, spread, widened
-from basketry.readers.names import key
+from basketry.readers.layouts.lists import are_baskets
+from basketry.readers.names import NAMES, is_known, key
 from basketry.readers.roles import DESCRIPTIONS, Roles, recognise
 from basketry.readers.table import Table, check_rows
 
 NUMBERED = re.compile(r"(item|product|article|sku)[0-9]+")
 LISTS = re.compile(r"(item|product|sku)(s|s?lists?|names|ids|spurchased|sbought)|purchased(items|products)")
 BRACKETED = r"""^[\[{]\s*(['"].*['"]|[0-9][0-9, ]*)\s*[\]}]$"""
+TICKS, CROSSES = ["1", "1.0", "true", "t", "yes", "y", "x"], ["0", "0.0", "false", "f", "no", "n", "?"]
+MARKS = [*TICKS, *CROSSES, *MISSING]
+INDEX = re.compile(r"(?i)column 1|unnamed: 0|id|index")
 LISTED, ROW = "listed product", "row of the table"
 OFF = ("quantity", "price", "amount", "position", "rating", *DESCRIPTIONS)
 
@@ -26,15 +31,60 @@ def open_wide(table: Table) -> Layout | None:
         columns = list(load(table, numbered).values())
         cells = [_cells(column, pl.concat_list(pl.lit(column.text()))) for column in columns]
         return _layout(table, pl.concat(cells), len(columns[0].codes))
+    if any(key(name) in tier for name in table.header for role in ("product", "name") for tier in NAMES[role]):
+        return None
     if lists := [name for name in table.header if LISTS.fullmatch(key(name))]:
-        roles: Roles = {}
-        recognise(table, roles, ["product", "name"])
-        if not roles and not (column := load(table, lists[:1])[lists[0]]).values.dtype.is_numeric():
-            return open_listed(column)
-    return None
+        column = load(table, lists[:1])[lists[0]]
+        if column.text().str.contains(r"^[0-9.]*$").all():
+            return None  # A count of items.
+        is_plain = not _is_bracketed(column) and column.text().str.contains("[,;|]").sum() < len(column.values) / 3
+        return Layout(table, {"product": lists[0]}) if is_plain else open_listed(column)
+    return _open_ticks(table)
 
 
-def holds_lists(column: Column) -> bool:
+def _open_ticks(table: Table) -> Layout | None:
+    """A column for each product, with 1 or True where the basket has it."""
+    names = [name for name in table.header if not is_known(name) and not INDEX.fullmatch(name)]
+    if len(names) < max(3, len(table.header) - 4):
+        return None
+    cells, n_rows = [], 0
+    for batch in table.batches(names):
+        for name in names:
+            if batch[name].dtype.is_nested() or batch[name].dtype in (pl.Object, pl.Binary, pl.Duration):
+                return None
+            if not (word := batch[name].cast(pl.String).str.strip_chars().str.to_lowercase()).is_in(MARKS).all():
+                return None
+            rows = word.is_in(TICKS).arg_true().cast(pl.Int32) + n_rows + 1
+            cells.append(rows.to_frame(ROW).with_columns(pl.lit(name).alias(LISTED)))
+        n_rows += len(batch)
+    rest = replace(table, header=[one for one in table.header if one not in names])
+    return _layout(rest, pl.concat(cells), n_rows) if any(map(len, cells)) else None
+
+
+def holds_lists(columns: dict[str, Column], roles: Roles) -> bool:
+    """Whether the product's cells are lists: in brackets, or with commas where each basket has one row."""
+    column = columns[roles["product"][0]]
+    if _is_bracketed(column):
+        return True
+    if (
+        column.values.dtype != pl.String
+        or "quantity" in roles
+        or not column.values.head(200).str.contains("[,;|]").any()
+    ):
+        return False
+    if "basket" in roles and len(columns[roles["basket"][0]].values) < 0.9 * len(column.codes):
+        return False
+    some = column.text().gather(column.codes[:2_000]).drop_nulls()
+    rows = some.str.split(_mark(some)).list.eval(pl.element().str.strip_chars()).to_list()
+    return 2 * sum(len(row) > 1 for row in rows) > len(rows) and are_baskets(rows, ",")
+
+
+def _mark(text: pl.Series) -> str:
+    """What parts the products. Among bars or semicolons, a comma may be part of a name."""
+    return next((mark for mark in "|;" if text.str.contains(mark, literal=True).sum() > len(text) / 10), ",")
+
+
+def _is_bracketed(column: Column) -> bool:
     """Whether the cells are lists as Python or JSON spells them, such as ['Milk', 'Eggs']."""
     some = column.values.head(50)
     return some.dtype == pl.String and 2 * some.str.contains(BRACKETED).sum() > len(some)
@@ -42,10 +92,10 @@ def holds_lists(column: Column) -> bool:
 
 def open_listed(column: Column) -> Layout:
     text = column.text()
-    if holds_lists(column):
+    if _is_bracketed(column):
         items = text.str.extract_all(r"""'[^']*'|"[^"]*"|[0-9]+""").list.eval(pl.element().str.strip_chars("'\""))
     else:
-        items = text.str.split(next((mark for mark in "|;" if text.str.contains(mark, literal=True).any()), ","))
+        items = text.str.split(_mark(text))
     return _layout(column.table, _cells(column, pl.lit(items)), len(column.codes))
 
 

@@ -1,4 +1,4 @@
-"""Shop systems leave the SKU empty where a product has none. Its name then stands in for it."""
+"""Cells that shop systems leave empty: the SKU of a product that has none, and the order's id below its first line."""
 
 from dataclasses import replace
 
@@ -13,6 +13,31 @@ from basketry.readers.roles import Roles
 from basketry.readers.spelling import parse_ids
 
 OPTIONAL = ("sku", "barcode", "ean", "upc", "gtin")
+
+
+def fill_orders(columns: dict[str, Column], roles: Roles, notes: list[str]) -> None:
+    """Where no order id occurs twice, lines with no order, customer or time belong to the order above them."""
+    if len(roles.get("basket", ())) != 1 or not {"customer", "time"} & roles.keys():
+        return
+    basket = columns[roles["basket"][0]]
+    if basket.values.dtype != pl.String and not basket.values.has_nulls():
+        return
+    if not (is_blank := basket.text().is_null()).any():
+        return
+    below = basket.rows(is_blank)
+    heads = np.flatnonzero(~below)
+    if len(heads) < 2 or len(heads) != len(is_blank) - is_blank.sum():
+        return
+    for name in (*roles.get("customer", ()), *roles.get("time", ())):
+        below = below & columns[name].rows(columns[name].text().is_null())
+    product = columns[roles["product"][0]]
+    text = product.text()
+    rows = np.flatnonzero(below & product.rows((~text.str.contains(TOTAL)).fill_null(False)))
+    if len(rows := rows[rows > heads[0]]) > len(heads) / 10:
+        codes = basket.codes.copy()
+        codes[rows] = codes[heads[np.searchsorted(heads, rows) - 1]]
+        columns[basket.name] = replace(basket, codes=codes)
+        notes.append(f"Lines with no order id, customer or time belong to the order above them: {len(rows):,}.")
 
 
 def fill_skus(columns: dict[str, Column], roles: Roles) -> None:
