@@ -1,5 +1,8 @@
 """A large file is read in blocks and tiles, on several threads. None of that may show in the dataset."""
 
+import random
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,7 +10,8 @@ from polars.testing import assert_frame_equal
 
 from basketry import read
 from basketry.compute import gather
-from basketry.readers import returns, textfile
+from basketry.readers import quoting, returns, textfile
+from basketry.readers.coder import Coder
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
@@ -40,3 +44,36 @@ def test_running_values_start_again_in_each_run(combine):
     runs = [np.random.default_rng(size).integers(-9, 9, size) for size in (1, 2, 37, 8, 1)]
     found = returns._running(combine, np.concatenate(runs), np.concatenate([np.arange(len(run)) for run in runs]))
     assert found.tolist() == np.concatenate([combine.accumulate(run) for run in runs]).tolist()
+
+
+def test_codes_outgrow_a_narrow_type():
+    series = pl.Series(np.random.default_rng(0).integers(150_000, size=200_000))
+    coder = Coder()
+    for low in range(0, len(series), 20_000):
+        coder.add(series[low : low + 20_000])
+    values, codes = coder.finish()
+    assert (len(values), codes.dtype) == (series.n_unique(), np.int32)
+    assert values.gather(codes).equals(series)
+
+
+def test_marks_agree_with_a_plain_reading(monkeypatch):
+    monkeypatch.setattr(quoting, "STEP", 64)
+    rng, cell = random.Random(0), r'(?:"(?:[^"]|"")*"|[^",\r\n]*)'
+    pieces = ["a,", ",", "abcdefg\n", "\r\n", '"x,\n""y""",', '"\r"\n', '"', "\r", "b"]
+    regular = 0
+    for _ in range(500):
+        text = "".join(rng.choices(pieces, [9, 9, 9, 9, 9, 3, 0.5, 0.5, 1], k=rng.randint(0, 60))) + "\n"
+        marks = quoting.Marks(text.encode(), ",")
+        bare = "".join("q" * len(part) if at % 2 else part for at, part in enumerate(re.split('("[^"]*"?)', text)))
+        assert marks.last_row_end() == bare.rfind("\n") + 1
+        assert marks.is_regular() == bool(re.fullmatch(rf"(?:{cell}(?:,{cell})*\r?\n)+", text))
+        if marks.is_regular():
+            regular += 1
+            rows = bare.splitlines()
+            assert marks.sizes() == (len(rows), rows.count(""), bare.count(","))
+    assert 100 < regular < 400
+
+
+@pytest.mark.parametrize("start", ["x^", "\n1", "é"])
+def test_a_block_may_start_with_anything(save, start):
+    assert read(save(f"basket,product\n{start},tea\n2,jam\n")).n_purchases == 2

@@ -1,7 +1,7 @@
 """Values to integer codes, for a column that arrives in batches.
 
-Values are told apart by their 63-bit hashes, in a table that NumPy probes for a whole batch at once. That is
-twice as quick as a polars Categorical. Among a million values, two share a hash once in 18 million files.
+Values are told apart by their 64-bit hashes, in a table that NumPy probes for a whole batch at once. That is
+several times as quick as a polars Categorical. Among a million values, two share a hash once in 36 million files.
 """
 
 from typing import NamedTuple
@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-FREE = np.uint64(0)
-TILE = 1 << 15
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+SMALLEST_TABLE = 1 << 16
 
 
 def encode(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
@@ -28,36 +28,11 @@ class _Runs(NamedTuple):
     sizes: np.ndarray
 
 
-def _copied(batch: pl.Series, rows: np.ndarray) -> pl.Series:
-    """The values at rising rows. Text is copied, since a view would keep the whole batch in memory."""
-    chosen = np.zeros(len(batch), dtype=bool)
-    chosen[rows] = True
-    values = batch.filter(chosen)  # Unlike `gather`, this does not first join the batch's chunks.
-    return values + "" if values.dtype == pl.String else values
-
-
-def _sorted_codes(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A position of each distinct hash, rising, and each hash's code. For many values, sorting beats a table."""
-    is_new = np.append(True, hashes[1:] != hashes[:-1])
-    if np.diff(np.sort(hashes[is_new])).all():  # No value comes back, as in a file that is in order.
-        return np.flatnonzero(is_new), np.cumsum(is_new, dtype=np.int32) - 1
-    order = np.argsort(hashes)
-    hashes = hashes[order]
-    is_new = np.append(True, hashes[1:] != hashes[:-1])
-    chosen = np.zeros(len(order), dtype=bool)
-    chosen[order[is_new]] = True
-    codes = np.empty(len(order), dtype=np.int32)
-    codes[order] = (np.cumsum(chosen, dtype=np.int32) - 1)[order[is_new]][np.cumsum(is_new, dtype=np.int32) - 1]
-    return np.flatnonzero(chosen), codes
-
-
 class Coder:
     def __init__(self) -> None:
-        self._keys = np.zeros(1 << 10, dtype=np.uint64)
-        self._slot_codes = np.zeros(1 << 10, dtype=np.int32)
-        self._size = 0
+        self._known = _HashTable()
         self._values: list[pl.Series] = []
-        self._codes = bytearray()  # It grows in place, where a list of arrays would be copied once more.
+        self._codes: list[np.ndarray] = []
         self._runs: list[_Runs] = []
 
     def add(self, batch: pl.Series) -> None:
@@ -66,81 +41,127 @@ class Coder:
         elif batch.dtype.is_float():
             batch = batch.fill_nan(None)
         hashes = batch.hash().to_numpy()
-        changes = hashes[1:] != hashes[:-1]
+        is_new = np.append(True, hashes[1:] != hashes[:-1])
         # The lines of a basket repeat its id, customer and time: only the first of a run is kept.
-        starts = np.append(0, np.flatnonzero(changes) + 1) if np.count_nonzero(changes) < len(changes) // 3 else None
-        if starts is not None:
+        if np.count_nonzero(is_new) < len(batch) // 3:
+            starts = np.flatnonzero(is_new)
             sizes = np.diff(starts, append=len(batch)).astype(np.int32)
-            self._runs.append(_Runs(hashes[starts], _copied(batch, starts), sizes))
+            self._runs.append(_Runs(hashes.take(starts), _copied(batch, starts), sizes))
         else:
             self._code_runs()
-            self._codes += self._code(hashes, batch).data
+            codes, new = self._known.code(hashes)
+            self._codes.append(codes)
+            if len(new) or not self._values:
+                self._values.append(_copied(batch, new))
 
     def finish(self) -> tuple[pl.Series, np.ndarray]:
-        if self._runs and not self._size:
-            hashes, values, sizes = self._take_runs()
-            firsts, codes = _sorted_codes(hashes)
-            return values.gather(firsts).rename("value"), codes.repeat(sizes)
         self._code_runs()
-        return pl.concat(self._values, rechunk=True).rename("value"), np.frombuffer(self._codes, dtype=np.int32)
-
-    def _take_runs(self) -> _Runs:
-        (hashes, values, sizes), self._runs = zip(*self._runs, strict=True), []
-        return _Runs(np.concatenate(hashes), pl.concat(values, rechunk=True), np.concatenate(sizes))
+        codes = self._codes[0] if len(self._codes) == 1 else np.concatenate(self._codes, dtype=np.int32)
+        return pl.concat(self._values, rechunk=True).rename("value"), codes.astype(np.int32, copy=False)
 
     def _code_runs(self) -> None:
         if self._runs:
-            hashes, values, sizes = self._take_runs()
-            self._codes += self._code(hashes, values).repeat(sizes).data
+            (hashes, values, sizes), self._runs = zip(*self._runs, strict=True), []
+            codes, new = self._known.code(np.concatenate(hashes))
+            self._codes.append(codes.astype(np.int32).repeat(np.concatenate(sizes)))
+            self._values.append(_at(pl.concat(values), new))
 
-    def _code(self, hashes: np.ndarray, batch: pl.Series) -> np.ndarray:
-        codes, new = np.empty(len(hashes), dtype=np.int32), [np.empty(0, dtype=np.int64)]
-        for low in range(0, len(hashes), TILE):
-            codes[low : low + TILE], found = self._look_up(hashes[low : low + TILE] | np.uint64(1))
-            new.append(found + low)
-        rows = np.concatenate(new)
-        if len(rows) or not self._values:
-            self._values.append(_copied(batch, rows))
-        return codes
+
+def _at(values: pl.Series, rows: np.ndarray) -> pl.Series:
+    """The values at rising rows. Unlike `gather`, this does not first join their chunks."""
+    chosen = np.zeros(len(values), dtype=bool)
+    chosen[rows] = True
+    return values.filter(chosen)
+
+
+def _copied(batch: pl.Series, rows: np.ndarray) -> pl.Series:
+    """Text is copied, since a view would keep the whole batch in memory."""
+    values = _at(batch, rows)
+    return values + "" if values.dtype == pl.String else values
+
+
+class _HashTable:
+    """Open addressing. A slot holds a code, and code 0 stands in all the free ones, so a look-up needs no branch."""
+
+    def __init__(self) -> None:
+        self._hashes = np.empty(0, dtype=np.uint64)
+        self._slots = np.empty(0, dtype=np.uint16)
+        self._size = self._placed = 0
+
+    def code(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The code of each hash, in a narrow type, and a position of each new one, rising as their codes do."""
+        if not self._size:
+            new, codes = _distinct(hashes)
+            self._append(hashes.take(new))
+            return codes, new
+        self._place()
+        codes, missing = self._look_up(hashes)
+        if not len(missing):
+            return codes, missing
+        new, found = _distinct(hashes.take(missing))
+        codes = codes.astype(_holding(self._size + len(new)), copy=False)
+        codes[missing] = found + self._size
+        self._append(hashes.take(missing[new]))
+        return codes, missing[new]
 
     def _look_up(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The code of each hash, and a position of each one that was not known, in the order of their codes."""
-        slots = self._home(hashes)
-        codes = self._slot_codes.take(slots)
-        missed = np.flatnonzero(self._keys.take(slots) != hashes)
-        if not len(missed):
-            return codes, missed
-        if 2 * (self._size + len(missed)) > len(self._keys):
-            self._grow(3 * (self._size + len(missed)))
-        slots, claimed = self._settle(hashes[missed])
-        self._slot_codes[slots[claimed]] = np.arange(self._size, self._size + len(claimed))
-        self._size += len(claimed)
-        codes[missed] = self._slot_codes.take(slots)
-        return codes, missed[claimed]
-
-    def _settle(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Probe until each hash has a slot: the slots, and, rising, a position of each hash that is new."""
-        slots = self._home(hashes)
-        waiting, claimed = np.arange(len(hashes)), [np.empty(0, dtype=np.int64)]
-        at, wanted = slots, hashes
+        """The codes, and the rising positions of the hashes that have none."""
+        slots = _top(hashes, len(self._slots))
+        codes = self._slots.take(slots)
+        waiting = np.flatnonzero(self._hashes.take(codes) != hashes)
+        missing = np.zeros(len(hashes), dtype=bool)
+        at, found = slots.take(waiting), codes.take(waiting)
         while len(waiting):
-            free = np.flatnonzero(self._keys.take(at) == FREE)
-            # Where several want one free slot, whichever was written last has it.
-            self._slot_codes[at[free]] = free
-            winners = free[self._slot_codes.take(at[free]) == free]
-            self._keys[at[winners]] = wanted[winners]
-            claimed.append(waiting[winners])
-            others = np.flatnonzero(self._keys.take(at) != wanted)
-            waiting, wanted, at = waiting[others], wanted[others], (at[others] + 1) & (len(self._keys) - 1)
-            slots[waiting] = at
-        return slots, np.sort(np.concatenate(claimed))
+            missing[waiting] = found == 0
+            taken = np.flatnonzero(found)
+            waiting, at = waiting.take(taken), at.take(taken) + 1
+            codes[waiting] = found = self._slots.take(at, mode="wrap")
+            others = np.flatnonzero(self._hashes.take(found) != hashes.take(waiting))
+            waiting, at, found = waiting.take(others), at.take(others), found.take(others)
+        return codes, np.flatnonzero(missing)
 
-    def _grow(self, room: int) -> None:
-        taken = np.flatnonzero(self._keys != FREE)
-        hashes, codes = self._keys[taken], self._slot_codes[taken]
-        self._keys = np.zeros(1 << room.bit_length(), dtype=np.uint64)
-        self._slot_codes = np.zeros(len(self._keys), dtype=np.int32)
-        self._slot_codes[self._settle(hashes)[0]] = codes
+    def _append(self, hashes: np.ndarray) -> None:
+        size = self._size + len(hashes)
+        if size > len(self._hashes):
+            self._hashes, old = np.empty(2 * size, dtype=np.uint64), self._hashes
+            self._hashes[: self._size] = old[: self._size]
+        self._hashes[self._size : size], self._size = hashes, size
 
-    def _home(self, hashes: np.ndarray) -> np.ndarray:
-        return (hashes >> np.uint64(65 - len(self._keys).bit_length())).view(np.int64)
+    def _place(self) -> None:
+        """Give slots to the newest codes. It waits for a look-up, which for a single batch never comes."""
+        if 4 * self._size > len(self._slots) or self._slots.dtype != _holding(self._size):
+            room = max(1 << (6 * self._size).bit_length(), SMALLEST_TABLE)
+            self._slots, self._placed = np.zeros(room, dtype=_holding(self._size)), 1
+        codes = np.arange(self._placed, self._size, dtype=self._slots.dtype)
+        at, self._placed = _top(self._hashes[self._placed : self._size], len(self._slots)), self._size
+        while len(codes):
+            free = np.flatnonzero(self._slots.take(at) == 0)
+            self._slots[at.take(free)] = codes.take(free)  # Of several that want one slot, one has it.
+            lost = np.flatnonzero(self._slots.take(at) != codes)
+            codes, at = codes.take(lost), (at.take(lost) + 1) & (len(self._slots) - 1)
+
+
+def _holding(n_codes: int) -> type[np.integer]:
+    return np.uint16 if n_codes < 1 << 16 else np.int32
+
+
+def _top(hashes: np.ndarray, size: int) -> np.ndarray:
+    """Slots in a table whose size is a power of two."""
+    return (hashes >> np.uint64(65 - size.bit_length())).view(np.int64)
+
+
+def _distinct(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A position of each distinct hash, rising, and each hash's place among those."""
+    rows = np.arange(len(hashes), dtype=np.int32)
+    chosen, waiting, wanted = np.empty_like(rows), rows, hashes
+    salt = GOLDEN
+    # All write their position to a slot. Those that find another hash's there try again, in a smaller table.
+    while len(waiting):
+        table = np.empty(2 << len(waiting).bit_length(), dtype=np.int32)
+        slots = _top(wanted * salt, len(table))
+        table[slots] = waiting
+        chosen[waiting] = found = table.take(slots)
+        lost = np.flatnonzero(hashes.take(found) != wanted)
+        waiting, wanted, salt = waiting.take(lost), wanted.take(lost), np.multiply(salt, GOLDEN)
+    is_chosen = chosen == rows
+    return np.flatnonzero(is_chosen), (np.cumsum(is_chosen, dtype=np.int32) - 1).take(chosen)

@@ -8,18 +8,18 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from basketry.compute.pool import Pool
 from basketry.errors import BasketryError
 from basketry.readers.names import is_known
+from basketry.readers.quoting import Marks
 from basketry.readers.table import MAX_CELL, Table, tidy_header
 from basketry.readers.textfile import MAX_LINE, TextFile
 
 SEPARATORS = ",;\t|"
 HEAD_LINES = 200
-QUOTE, NEWLINE = ord('"'), ord("\n")
+PLAIN_START = re.compile(rb'["0-9A-Za-w]')
 FOOTER = re.compile(r"\W*(grand |sub)?(totals?|sum|summe)\b", re.IGNORECASE)
 
 
@@ -44,7 +44,7 @@ def _find_header(head: list[str], name: str) -> tuple[str, int, list[str]]:
         for end, cells in rows:
             filled = [cell for cell in cells if cell.strip()]
             has_numbers = any(re.fullmatch(r"[-\d\s.,:/]+", cell) for cell in filled)
-            known = 0 if has_numbers else sum(map(is_known, filled[:100]))
+            known = 0 if has_numbers or len(filled) < 2 else sum(map(is_known, filled[:100]))
             full = len(cells) >= width - 1 and len(filled) > max(min(width, 20) / 2, width > 1)
             # A title may be padded to the table's width, so familiar names count for more than shape.
             rank = (known if known > 1 else 0, full, widths[width], width, -end)
@@ -78,13 +78,13 @@ class _Delimited:
     def batches(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         yield pl.DataFrame(schema=dict.fromkeys(names, pl.String))
         done = 0
-        frames = (self._parse(block) for block in self._blocks())
+        frames = map(self._parse, self._blocks())
         with Pool() as ahead:
             coming = ahead.start(next, frames, False)
             while isinstance(frame := coming(), pl.DataFrame):
                 coming = ahead.start(next, frames, False)
                 done += len(frame)
-                yield frame.select(frame[name] for name in names)
+                yield pl.DataFrame([frame[name] for name in names])
         if frame is None:
             places = [self.header.index(name) for name in names]
             rows = islice(self._rows(), done, None)
@@ -96,50 +96,46 @@ class _Delimited:
     def locate(self, row: int) -> str:
         return f"line {next(islice(self._rows(), row, None))[0]:,}"
 
-    def _blocks(self) -> Iterator[bytes]:
+    def _blocks(self) -> Iterator[Marks]:
         """The text below the header, cut only outside quotes."""
         skip, rest = self.skip, b""
         for block in self.file.blocks():
             if skip:
                 lines = block.splitlines(keepends=True)
                 block, skip = b"".join(lines[skip:]), max(skip - len(lines), 0)
-            block, rest = rest + block, b""
-            if b'"' in block and len(block) < 4 * MAX_LINE and _count(block, QUOTE) % 2:
-                block, rest = _cut_outside_quotes(block)
-            if block:
-                yield block
+            marks, rest = Marks(rest + block, self.separator), b""
+            if len(marks.block) < 4 * MAX_LINE and marks.ends_in_quotes():
+                end = marks.last_row_end()
+                marks, rest = Marks(marks.block[:end], self.separator), marks.block[end:]
+            if marks.block:
+                yield marks
         if rest:
-            yield rest
+            yield Marks(rest, self.separator)
 
-    def _parse(self, block: bytes) -> pl.DataFrame | None:
+    def _parse(self, marks: Marks) -> pl.DataFrame | None:
         """The block's rows, or None unless every one of them is well formed."""
-        data = np.frombuffer(block, dtype=np.uint8)
-        quotes = np.flatnonzero(data == QUOTE) if b'"' in block else np.empty(0, dtype=np.int64)
-        edge = np.zeros(256, dtype=bool)
-        edge[list(f'{self.separator}"\r\n'.encode())] = True
-        if block[-1] != NEWLINE or len(quotes) % 2 or (b"\r" in block and _has_lone_return(data, quotes)):
+        if not marks.is_regular():
             return None
-        if not (edge.take(data.take(quotes[::2] - 1)).all() and edge.take(data.take(quotes[1::2] + 1)).all()):
-            return None
+        schema = {f"c{number}": pl.String for number in range(len(self.header))}
+        # A made-up header, which costs a copy, keeps polars from misreading an empty row or a sign of compression.
+        top = b"" if PLAIN_START.match(marks.block) else self.separator.join(schema).encode() + b"\n"
         try:
-            # A made-up header keeps polars from judging the width by the first row, which may be empty.
-            schema = {f"c{number}": pl.String for number in range(len(self.header))}
-            top, quote = self.separator.join(schema).encode() + b"\n", '"' if len(quotes) else None
-            frame = pl.scan_csv(top + block, separator=self.separator, schema=schema, quote_char=quote).collect()
+            frame = pl.scan_csv(
+                top + marks.block,
+                has_header=bool(top),
+                separator=self.separator,
+                schema=schema,
+                quote_char='"' if marks.has_quotes else None,
+            ).collect()
         except pl.exceptions.PolarsError:
             return None
         frame.columns = self.header
         # Polars refuses a long row, but fills a short one with nulls.
-        if frame[:, -1].has_nulls() and not self._is_rectangular(data, quotes, len(frame)):
-            return None
+        if frame[:, -1].has_nulls():
+            rows, blank, separators = marks.sizes()
+            if rows != len(frame) or separators != (rows - blank) * (len(self.header) - 1):
+                return None
         return frame
-
-    def _is_rectangular(self, data: np.ndarray, quotes: np.ndarray, n_rows: int) -> bool:
-        ends = _unquoted(data, NEWLINE, quotes)
-        cells = np.diff(np.searchsorted(_unquoted(data, ord(self.separator), quotes), ends), prepend=0) + 1
-        length = np.diff(ends, prepend=-1) - 1
-        blank = (length == 0) | ((length == 1) & (data[ends - 1] == ord("\r")))
-        return len(ends) == n_rows and bool(((cells == len(self.header)) | blank).all())
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         """Every row with its line. A footer comes as an empty row; any other row of the wrong width is refused."""
@@ -185,25 +181,3 @@ class _Delimited:
 
     def _broken(self, line: int, fault: str) -> BasketryError:
         return BasketryError(f"Line {line:,} of {self.file.path.name} {fault}: mend or remove that line.")
-
-
-def _count(block: bytes, byte: int) -> int:
-    data, step = np.frombuffer(block, dtype=np.uint8), 1 << 18
-    return sum(int(np.count_nonzero(data[low : low + step] == byte)) for low in range(0, len(data), step))
-
-
-def _unquoted(data: np.ndarray, byte: int, quotes: np.ndarray) -> np.ndarray:
-    """Where a byte stands outside quotes."""
-    places = np.flatnonzero(data == byte)
-    return places[np.searchsorted(quotes, places) % 2 == 0] if len(quotes) else places
-
-
-def _has_lone_return(data: np.ndarray, quotes: np.ndarray) -> bool:
-    return bool((data[_unquoted(data, ord("\r"), quotes) + 1] != NEWLINE).any())
-
-
-def _cut_outside_quotes(block: bytes) -> tuple[bytes, bytes]:
-    data = np.frombuffer(block, dtype=np.uint8)
-    ends = _unquoted(data, NEWLINE, np.flatnonzero(data == QUOTE))
-    end = int(ends[-1]) + 1 if len(ends) else 0
-    return block[:end], block[end:]

@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from io import BufferedIOBase
 from pathlib import Path
 
 from basketry.errors import BasketryError
@@ -20,6 +21,16 @@ GZIP = b"\x1f\x8b"
 def _is_wide(start: bytes) -> bool:
     """Whether text has two bytes to a character."""
     return start[:100].count(0) > 2
+
+
+def _read_lines(stream: BufferedIOBase, size: int) -> bytes:
+    """So many bytes and the rest of their line, so that the encoding is never judged by half a character."""
+    if isinstance(stream, gzip.GzipFile):
+        return stream.read(size) + stream.readline(1 << 16)
+    start = stream.tell()  # Looking ahead spares a copy of the block.
+    size = stream.seek(start + size) + len(stream.readline(1 << 16)) - start
+    stream.seek(start)
+    return stream.read(size)
 
 
 @dataclass
@@ -72,8 +83,7 @@ class TextFile:
             with self.path.open("rb") as file:
                 stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP) else file
                 size = FIRST_BLOCK
-                # The rest of the line comes too, so that the encoding is never judged by half a character.
-                while chunk := stream.read(size) + stream.readline(1 << 16):
+                while chunk := _read_lines(stream, size):
                     yield chunk
                     size = BLOCK
         except (OSError, EOFError, zlib.error) as error:
