@@ -7,7 +7,9 @@ if TYPE_CHECKING:
     from basketry.data.dataset import Dataset as Dataset
     from basketry.errors import BasketryError as BasketryError
     from basketry.motivations.model import Motivations as Motivations
+    from basketry.ranker.model import Ranker as Ranker
     from basketry.readers.read import read as read
+    from basketry.shop.evaluation import evaluate as evaluate
     from basketry.shop.shop import Shop as Shop
     from basketry.shop.shop import fit as fit
     from basketry.shop.shop import load as load
@@ -20,7 +22,9 @@ _HOMES = {
     "BasketryError": "errors",
     "Dataset": "data.dataset",
     "Motivations": "motivations.model",
+    "Ranker": "ranker.model",
     "Shop": "shop.shop",
+    "evaluate": "shop.evaluation",
     "fit": "shop.shop",
     "load": "shop.shop",
     "read": "readers.read",
@@ -28,6 +32,10 @@ _HOMES = {
 }
 
 __all__ = sorted(_HOMES)
+
+# A package's first import binds its name here, which would hide the function of that name.
+import_module("basketry.evaluate")
+del globals()["evaluate"]
 
 
 def __getattr__(name: str) -> Any:

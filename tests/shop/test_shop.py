@@ -5,7 +5,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import basketry as bk
-from basketry.shop.parts import PARTS, Part, plan
+from basketry.shop.parts import PARTS, Part, plan, setting_kinds
 from basketry.shop.shop import READ_OPTIONS
 from basketry.storage.saved import SavedShop
 
@@ -82,7 +82,7 @@ class Echo:
         return {"names": self.names}
 
     @classmethod
-    def from_bundle(cls, bundle):
+    def from_bundle(cls, bundle, part):
         return bundle["names"]
 
 
@@ -99,5 +99,5 @@ def test_one_registration_adds_a_part(small_shop, tmp_path, monkeypatch):
 
 
 def test_no_two_settings_share_a_name():
-    names = Counter([*READ_OPTIONS, *(field.name for part in PARTS.values() for field in fields(part.settings))])
+    names = Counter([*READ_OPTIONS, *(field.name for kind in setting_kinds() for field in fields(kind))])
     assert max(names.values()) == 1

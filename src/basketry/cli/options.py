@@ -11,7 +11,7 @@ from cyclopts import Group, Parameter
 from basketry.compute.settings import RunSettings
 from basketry.errors import BasketryError
 from basketry.readers.settings import ROLES, ReadSettings
-from basketry.shop.parts import PARTS, settings_for
+from basketry.shop.parts import setting_kinds, settings_for
 
 if TYPE_CHECKING:
     from basketry.data.dataset import Dataset
@@ -66,8 +66,8 @@ class Reading(ReadSettings):
 
 
 def _check_parts(settings: Any) -> None:
-    for part in PARTS.values():
-        part.settings(**settings_for(part.settings, vars(settings)))
+    for kind in setting_kinds():
+        kind(**settings_for(kind, vars(settings)))
 
 
 @flags("Computing", 3)
@@ -83,7 +83,7 @@ else:
         make_dataclass(
             "Models",
             [],
-            bases=tuple(part.settings for part in PARTS.values()),
+            bases=tuple(setting_kinds()),
             namespace={"__post_init__": _check_parts, "__module__": __name__},
             kw_only=True,
         )

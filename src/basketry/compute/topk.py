@@ -16,6 +16,11 @@ def top_k(scores: np.ndarray, start: np.ndarray, k: int) -> tuple[np.ndarray, np
     if k <= 128:
         _insert(scores, start, k, list_start, positions)
         return list_start, positions[: list_start[-1]]
+    if len(sizes) == 1 and k < len(scores) // 4:  # One long run: only what reaches the k-th score needs sorting.
+        contenders = np.flatnonzero(~(-scores > np.partition(-scores, k)[k]))
+        if len(contenders) < len(scores):
+            list_start, chosen = top_k(scores[contenders], np.array([0, len(contenders)]), k)
+            return list_start, contenders[chosen]
     run = np.repeat(np.arange(len(sizes)), np.diff(start))
     order = np.lexsort((-scores, run))
     order = order[(np.arange(len(order)) - start[run] < sizes[run]) & (scores[order] > -np.inf)]

@@ -43,7 +43,7 @@ class Glance:
         catalogue = data.products.select("product", "name", "category", "department", "merchandise")
         sold = catalogue[counts["code"]].hstack(counts.drop("code"))
         goods = sold.filter("merchandise")
-        has_money = goods["amount"].sum() > 0 and goods["priced"].sum() >= PRICED * goods["purchases"].sum()
+        has_money = goods["amount"].sum() > 0 and goods["priced"].sum() >= PRICED * float(goods["purchases"].sum())
         self.measure = "amount" if has_money else "purchases"
         """The column that ranks and that shares are of: money where it is known."""
         self.unit = self._rhythm.unit
@@ -57,8 +57,8 @@ class Glance:
         baskets, purchases = tally.sizes["baskets"].sum(), goods["purchases"].sum()
         amount = goods["amount"].sum() if self.measure == "amount" else None
         customers, returning = (tally.trips.filter(trip=trip)["baskets"].sum() for trip in (1, 2))
-        counts = {"customers": customers, "baskets": baskets, "products": len(goods), "purchases": purchases}
-        counts |= {"median_size": _quantile(tally.sizes, 0.5), "median_gap": _quantile(tally.gaps, 0.5)}
+        medians = {"median_size": _quantile(tally.sizes, 0.5), "median_gap": _quantile(tally.gaps, 0.5)}
+        counts = {"customers": customers, "baskets": baskets, "products": len(goods), "purchases": purchases} | medians
         figures = {
             "amount": amount,
             "basket_amount": _ratio(amount, baskets),

@@ -10,14 +10,13 @@ import numpy as np
 import polars as pl
 
 from basketry.data import ragged
-from basketry.data.clock import DAY
 from basketry.data.dataset import Dataset
 from basketry.data.ids import UNKNOWN
 from basketry.data.shard import Shard
+from basketry.data.visits import USUAL_GAP
 from basketry.errors import BasketryError
 
 MAX_PURCHASES = 1_000_000
-USUAL_GAP = 7 * DAY
 SHAPE = "give a list of baskets, each a list of product ids or a pair of a time and such a list"
 
 
@@ -37,8 +36,7 @@ def shard_of_history(data: Dataset, history: Sequence[Any], earlier: Shard | Non
     products: list[int] = []
     quantities: list[int] = []
     for back, basket in enumerate(history, 1 - len(history)):
-        timed = isinstance(basket, tuple | list) and len(basket) == 2 and _is_list(basket[1])
-        moment, ids = basket if timed else (None, basket)
+        moment, ids = basket if _is_pair(basket) else (None, basket)
         if not _is_list(ids):
             raise BasketryError(f"The history holds {basket!r} in place of a basket: {SHAPE}.")
         units = sorted(pair for pair in Counter(data.product_ids.codes(ids).tolist()).items() if pair[0] != UNKNOWN)
@@ -66,6 +64,14 @@ def shard_of_history(data: Dataset, history: Sequence[Any], earlier: Shard | Non
         start, positions = ragged.take(start, order)
         time, baskets, lines = time[order], baskets[order], [values[positions] for values in lines]
     return Shard(customer, np.array([0, len(time)][: len(customer) + 1]), time, baskets, start, *lines)
+
+
+def is_timed(basket: Any) -> bool:
+    return _is_pair(basket) and basket[0] is not None
+
+
+def _is_pair(basket: Any) -> bool:
+    return isinstance(basket, tuple | list) and len(basket) == 2 and _is_list(basket[1])
 
 
 def _is_list(value: object) -> bool:

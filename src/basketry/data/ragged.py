@@ -35,3 +35,15 @@ def ranks(keys: np.ndarray) -> np.ndarray:
     rank = np.empty(len(keys), dtype=np.int64)
     rank[order] = np.arange(len(keys)) - np.repeat(first, np.diff(first, append=len(keys)))
     return rank
+
+
+def search(values: np.ndarray, low: np.ndarray, high: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """In each rising stretch `values[low:high]`, the position of the first value at or above its limit, or `high`."""
+    if len(low) == 1:
+        return low + values[low[0] : high[0]].searchsorted(limits)
+    low, high = low.copy(), high.copy()
+    while len(open_ := np.flatnonzero(low < high)):
+        middle = (low[open_] + high[open_]) // 2
+        below = values[middle] < limits[open_]
+        low[open_[below]], high[open_[~below]] = middle[below] + 1, middle[~below]
+    return low

@@ -84,7 +84,7 @@ class Rhythm:
         elif self.finest == "day" and (self._last - self._first).days >= 6:
             # Ten days hold two of some weekdays and one of the others, which must not make them look busier.
             names, day = list(WEEKDAYS), (day + EPOCH.weekday()) % 7
-            turns = np.bincount(_dates(self._first, self._last).dt.weekday().to_numpy() - 1)
+            turns = np.bincount(_dates(self._first, self._last).dt.weekday().to_numpy() - 1).astype(float)
         else:
             names, day, turns = [None], 0 * day, np.ones(1)
         if not len(key) or (len(names) == 1 and not self._timed):

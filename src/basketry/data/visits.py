@@ -10,7 +10,6 @@ import numpy as np
 from basketry.data import ragged
 from basketry.data.clock import DAY
 from basketry.data.dataset import Dataset
-from basketry.data.shard import Shard
 
 NO_CUT = np.iinfo(np.int64).max
 USUAL_GAP = 7 * DAY
@@ -77,11 +76,10 @@ Scorer = Callable[[Dataset, Visits], Scored]
 """A fitted recommender. The dataset has the id maps of its fit, and may hold later sales than it learnt from."""
 
 
-def usual_next_times(shard: Shard, has_gaps: bool) -> np.ndarray:
-    """Each customer's last time plus their mean gap; a week for a single basket, and one step without days."""
-    first, last = shard.time[shard.customer_start[:-1]], shard.time[shard.customer_start[1:] - 1]
-    gaps = np.diff(shard.customer_start) - 1
-    return last + (np.where(gaps > 0, (last - first) // np.maximum(gaps, 1), USUAL_GAP) if has_gaps else 1)
+def usual_next_times(time: np.ndarray, first: np.ndarray, end: np.ndarray, has_gaps: bool) -> np.ndarray:
+    """Each stretch's last time plus its mean gap; a week for a single basket, and one step without days."""
+    last, gaps = time[end - 1], end - first - 1
+    return last + (np.where(gaps > 0, (last - time[first]) // np.maximum(gaps, 1), USUAL_GAP) if has_gaps else 1)
 
 
 def after_usual_gap(data: Dataset, customers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -89,6 +87,7 @@ def after_usual_gap(data: Dataset, customers: np.ndarray) -> tuple[np.ndarray, n
     wanted, places = np.unique(customers, return_inverse=True)
     times = np.zeros((2, len(wanted)), dtype=np.int64)
     for shard in data.of_customers(wanted):
-        last = shard.time[shard.customer_start[1:] - 1]
-        times[:, np.searchsorted(wanted, shard.customer)] = last, usual_next_times(shard, data.clock.has_gaps)
+        first, end = shard.customer_start[:-1], shard.customer_start[1:]
+        usual = usual_next_times(shard.time, first, end, data.clock.has_gaps)
+        times[:, np.searchsorted(wanted, shard.customer)] = shard.time[end - 1], usual
     return times[0, places], times[1, places]

@@ -5,10 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from basketry.errors import BasketryError
 from basketry.motivations.settings import MotivationSettings
+from basketry.ranker.settings import RankerSettings
+from basketry.shop.needs import COMPANY, CUSTOMERS, DATES, ORDER, REPEAT_VISITS, Need
+
+if TYPE_CHECKING:
+    from basketry.data.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -20,17 +25,35 @@ class Part:
 
     model: str
     """Where its class lives. It is imported on first use, since models bring heavy libraries."""
-    settings: type
+    settings: type | None
     """A dataclass whose field names no other part, nor the reader, uses."""
     needs: tuple[str, ...] = ()
     """Earlier parts, which its `fit` takes as keyword arguments."""
+    requires: tuple[Need, ...] = ()
+    """What the data must have. Without it the part is left out, and a note says why."""
+    prefers: tuple[tuple[Need, str], ...] = ()
+    """What the data should have, each with what the part goes without otherwise."""
+    is_check: bool = False
+    """Whether it only tests the parts that it needs. It is then fitted whenever they are, and users never name it."""
 
     def model_class(self) -> Any:
         return resolve_name(self.model)
 
 
 PARTS = {
-    "motivations": Part("basketry.motivations.model:Motivations", MotivationSettings),
+    "motivations": Part(
+        "basketry.motivations.model:Motivations",
+        MotivationSettings,
+        requires=(COMPANY,),
+        prefers=((CUSTOMERS, "customers' tastes"), (ORDER, "carry-over between trips"), (DATES, "seasons")),
+    ),
+    "reorder": Part(
+        "basketry.ranker.model:Ranker",
+        RankerSettings,
+        requires=(CUSTOMERS, REPEAT_VISITS),
+        prefers=((DATES, "trends"),),
+    ),
+    "quality": Part("basketry.shop.quality:Quality", None, needs=("reorder",), is_check=True),
 }
 
 
@@ -40,15 +63,41 @@ def plan(only: str | Iterable[str] | None) -> list[str]:
         return list(PARTS)
     texts = [only] if isinstance(only, str) else only
     wanted = {name.strip().lower() for text in texts for name in str(text).split(",")} - {""}
-    if not wanted or not wanted <= PARTS.keys():
-        fault = f"There is no part {min(wanted - PARTS.keys())!r}" if wanted else "No part is named"
-        raise BasketryError(f"{fault}: choose from {', '.join(PARTS)}.")
+    known = [name for name, part in PARTS.items() if not part.is_check]
+    if not wanted or not wanted <= set(known):
+        fault = f"There is no part {min(wanted - set(known))!r}" if wanted else "No part is named"
+        raise BasketryError(f"{fault}: choose from {', '.join(known)}.")
     for name in reversed(PARTS):
         if name in wanted:
             wanted.update(PARTS[name].needs)
-    return [name for name in PARTS if name in wanted]
+    return [name for name, part in PARTS.items() if name in wanted or (part.is_check and wanted >= set(part.needs))]
 
 
-def settings_for(kind: type, settings: Mapping[str, Any]) -> dict[str, Any]:
+def possible(names: Iterable[str], data: Dataset, *, insist: bool = False) -> tuple[list[str], list[str]]:
+    """Those of the planned parts that the data allows, and notes on what it does not. With `insist`, all or none."""
+    allowed: list[str] = []
+    notes = []
+    for name in names:
+        part = PARTS[name]
+        lacks = [need.lack for need in part.requires if not need.is_met(data)]
+        lacks += [f"it needs the {other} part" for other in part.needs if other not in allowed]
+        if lacks and part.is_check:
+            continue
+        if lacks and insist:
+            raise BasketryError(f"The {name} part cannot be fitted, since {lacks[0]}: mend that, or leave out --only.")
+        if lacks:
+            notes.append(f"The {name} part is not fitted, since {lacks[0]}.")
+            continue
+        allowed.append(name)
+        unmet = [(need, lost) for need, lost in part.prefers if not need.is_met(data)]
+        notes += [f"The {name} part goes without {lost}, since {need.lack}." for need, lost in unmet]
+    return allowed, notes
+
+
+def setting_kinds() -> list[type]:
+    return [part.settings for part in PARTS.values() if part.settings]
+
+
+def settings_for(kind: type | None, settings: Mapping[str, Any]) -> dict[str, Any]:
     """Those of the settings that are fields of the dataclass `kind`."""
-    return {field.name: settings[field.name] for field in fields(kind) if field.name in settings}
+    return {field.name: settings[field.name] for field in (fields(kind) if kind else ()) if field.name in settings}

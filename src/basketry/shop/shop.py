@@ -4,23 +4,32 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from difflib import get_close_matches
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from basketry.compute.progress import log
 from basketry.compute.settings import RunSettings
 from basketry.data.dataset import Dataset
-from basketry.errors import BasketryError
+from basketry.errors import BasketryError, require_whole
 from basketry.readers.settings import ReadSettings
-from basketry.shop.parts import PARTS, plan, settings_for
+from basketry.shop.kinds import AsSet, Shelf, require_kind
+from basketry.shop.parts import PARTS, plan, possible, setting_kinds, settings_for
 from basketry.storage.manifest import MANIFEST, DamagedShop
 from basketry.storage.saved import ReplacedShop, SavedShop
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from basketry.motivations.model import Motivations
+    from basketry.ranker.model import Ranker
+    from basketry.shop.lists import Lists, Some
+    from basketry.shop.quality import Quality
+    from basketry.shop.shelves import Shelves
 
 DATA = "data"
 REPORT = "report.html"
@@ -42,7 +51,7 @@ class Shop:
     @property
     def parts(self) -> list[str]:
         """The names of the parts that were fitted."""
-        return [name for name in self._names if name != DATA]
+        return [name for name in self._names if name != DATA and not PARTS[name].is_check]
 
     @property
     def data(self) -> Dataset:
@@ -53,6 +62,82 @@ class Shop:
     def motivations(self) -> Motivations:
         """Why people shop here."""
         return self.part("motivations")
+
+    @property
+    def reorder(self) -> Ranker:
+        """The chance that each product is in a customer's next basket."""
+        return self.part("reorder")
+
+    @property
+    def quality(self) -> Quality:
+        """How well a ranker like this shop's did on the latest baskets, beside counting."""
+        return self.part("quality" if "quality" in self._names else "reorder")
+
+    def recommend(
+        self,
+        customers: Some = None,
+        shelf: Shelf = "next-basket",
+        k: int | None = None,
+        *,
+        as_of: Any = None,
+        history: Any = None,
+        date_format: str | None = None,
+        as_set: AsSet | None = None,
+        category: Some = None,
+        exclude: Some = None,
+        in_stock: bool = True,
+        include_stopped: bool = False,
+        threads: int | None = None,
+    ) -> pl.DataFrame:
+        """Each customer's k likeliest products. `score` is the chance that the product is in their next basket.
+
+        Parameters
+        ----------
+        customers
+            One id or several; by default, everyone. Someone without earlier baskets gets popular products.
+        shelf
+            "buy-again" ranks what the customer has bought; "next-basket" mixes in products that are new to them.
+        k
+            10 by default, and no limit for a set.
+        as_of
+            The time of the visit, or a table of `customer` and `time`. By default, the end of the data.
+        history
+            Baskets that the shop does not have: a sales export or, for one customer, a list of baskets, each a list
+            of product ids or a pair of a time and such a list.
+        date_format
+            How those two tables write dates, where they cannot tell.
+        as_set
+            On buy-again, keep only the products whose chance reaches the "threshold", or each customer's "best" set.
+        category, exclude, in_stock, include_stopped
+            List only these categories or departments; never these products; only what is in stock; also what has
+            stopped selling.
+        """
+        from basketry.shop.asking import ask
+        from basketry.shop.lists import MAX_K, Filters
+
+        require_kind("shelf", shelf, Shelf)
+        RunSettings(threads=threads)
+        if k is not None:
+            require_whole("k", k, 1, MAX_K)
+        if as_set is not None:
+            require_kind("set", as_set, AsSet)
+            if shelf != "buy-again":
+                raise BasketryError("A set is of products that the customer has bought: add --shelf buy-again.")
+        asked = ask(self._shelves.signals, customers, as_of, history, date_format)
+        filters = Filters.of(category, exclude, in_stock)
+        return self._shelves.fill(asked, shelf, k, as_set, filters, not include_stopped, threads)
+
+    @cached_property
+    def _lists(self) -> Lists:
+        from basketry.shop.lists import Lists
+
+        return Lists(self.data)
+
+    @cached_property
+    def _shelves(self) -> Shelves:
+        from basketry.shop.shelves import Shelves
+
+        return Shelves(self.reorder, self._lists)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the shop and its report to a new folder, an empty one, or one that holds an earlier shop."""
@@ -66,7 +151,9 @@ class Shop:
     def part(self, name: str) -> Any:
         """A fitted part by its name, read from the folder if this is its first use."""
         if name not in self._names:
-            raise BasketryError(f"This shop has no {name} part: fit it again with {name} among the parts.")
+            why = [note for note in self.data.audit.notes if note.startswith(f"The {name} part is not fitted")]
+            cure = f"This shop has no {name} part: fit it again with {name} among the parts."
+            raise BasketryError(why[0] if why else cure)
         if name not in self._contents and self._saved:
             with self._lock:
                 if name not in self._contents:
@@ -92,7 +179,8 @@ def fit(
     data
         A dataset, or anything that `basketry.read` takes.
     only
-        The parts to fit, along with those that they need. By default, all.
+        The parts to fit, along with those that they need. By default, all that the data allows: the notes in
+        `shop.data.audit` say which it does not, and why.
     seed, threads
         A seed gives the same result on any number of threads.
     settings
@@ -104,9 +192,21 @@ def fit(
         name: PARTS[name].model_class()(**settings_for(PARTS[name].settings, settings), **run) for name in plan(only)
     }
     data = _dataset(data, {name: settings[name] for name in READ_OPTIONS if name in settings})
+    allowed, notes = possible(models, data, insist=only is not None)
+    models = {name: models[name] for name in allowed}
+    data = replace(data, audit=replace(data.audit, notes=list(data.audit.notes)))
+    _tell(data, notes)
     for name, model in models.items():
         model.fit(data, **{need: models[need] for need in PARTS[name].needs})
+        _tell(data, filter(None, [getattr(model, "note", None)]))
     return Shop({DATA: data, **models})
+
+
+def _tell(data: Dataset, notes: Iterable[str]) -> None:
+    for note in notes:
+        log.info(note)
+        if note not in data.audit.notes:
+            data.audit.notes.append(note)
 
 
 def load(folder: str | PathLike[str], *, lazy: bool = True) -> Shop:
@@ -145,7 +245,7 @@ def _dataset(data: Any, options: dict[str, Any]) -> Dataset:
 
 
 def _refuse_unknown(settings: Mapping[str, Any]) -> None:
-    known = [field.name for part in PARTS.values() for field in fields(part.settings)] + list(READ_OPTIONS)
+    known = [field.name for kind in setting_kinds() for field in fields(kind)] + list(READ_OPTIONS)
     for name in settings:
         if name not in known:
             cure = f"use {close[0]}" if (close := get_close_matches(name, known)) else f"choose from {', '.join(known)}"

@@ -57,7 +57,7 @@ def _fit(read: Callable[[], Any], out: Path, only: list[str] | None, *groups: ob
     from basketry.storage.saving import require_room
 
     out = out.expanduser()
-    parts = plan(only)
+    plan(only)  # A misspelt part is refused before the input is read.
     require_room(out)
     data = read()
     log.info(
@@ -65,6 +65,8 @@ def _fit(read: Callable[[], Any], out: Path, only: list[str] | None, *groups: ob
         f"{data.n_baskets:,} baskets and {data.n_products:,} products."
     )
     settings = {name: value for group in groups if group for name, value in vars(group).items()}
-    shop.fit(data, parts, **settings).save(out)
-    log.info(f"Saved the shop. To list its motivations: basketry motivations {shlex.quote(str(out))}")
+    fitted = shop.fit(data, only, **settings)
+    fitted.save(out)
+    hint = f" To list its motivations: basketry motivations {shlex.quote(str(out))}"
+    log.info("Saved the shop." + hint * ("motivations" in fitted.parts))
     print(printable(f"Report: {(out / shop.REPORT).absolute()}"))

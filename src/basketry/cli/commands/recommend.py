@@ -1,0 +1,69 @@
+"""`basketry recommend`: customers' shelves."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from basketry.cli.filters import Filtering
+from basketry.cli.tables import Output
+from basketry.shop.kinds import AsSet, Shelf
+
+
+def recommend(
+    dir: Path,
+    /,
+    *,
+    shelf: Shelf = "next-basket",
+    customer: list[str] | None = None,
+    k: Annotated[int | None, Parameter(name="-k")] = None,
+    as_of: Annotated[str | None, Parameter(metavar="DATE|FILE")] = None,
+    history: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    date_format: str | None = None,
+    as_set: AsSet | None = None,
+    include_stopped: bool = False,
+    threads: int | None = None,
+    filtering: Filtering | None = None,
+    output: Output | None = None,
+) -> None:
+    """
+    Parameters
+    ----------
+    dir
+        The folder of a saved shop.
+    shelf
+        buy-again ranks what a customer has bought; next-basket mixes in products that are new to them.
+    customer
+        Whose shelf. Repeat it for several. By default, everyone's.
+    k
+        How many products for each customer: 10 by default, and no limit for a set.
+    as_of
+        When the visit is, such as 2025-12-20; or a table with the columns customer and time. Only earlier sales count.
+    history
+        A sales export with baskets that the shop does not have, of its own customers or of new ones.
+    date_format
+        How those two files write dates, such as %d/%m/%Y, where the files cannot tell.
+    as_set
+        On buy-again, keep the products whose chance reaches the shop's threshold, or each customer's best set.
+    include_stopped
+        Also list products that have stopped selling.
+    threads
+        How many CPU threads to use. By default, all that are available.
+    """
+    from basketry.shop.shop import load
+
+    output = output or Output()
+    output.check()
+    table = load(dir).recommend(
+        customer,
+        shelf,
+        k,
+        as_of=as_of,
+        history=history,
+        date_format=date_format,
+        as_set=as_set,
+        include_stopped=include_stopped,
+        threads=threads,
+        **vars(filtering or Filtering()),
+    )
+    output.deliver(table, {"score": ".3f"})

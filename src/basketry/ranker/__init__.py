@@ -1,0 +1,1 @@
+"""From candidates and their signals to calibrated chances."""

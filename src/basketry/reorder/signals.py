@@ -1,0 +1,220 @@
+"""Candidates and their signals for visits, as of each one's cut. Training and serving both come through here."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from basketry.compute.pool import Pool
+from basketry.compute.topk import top_k
+from basketry.data import ragged
+from basketry.data.dataset import Dataset
+from basketry.data.shard import Shard
+from basketry.data.visits import Visits
+from basketry.reorder import names, walk
+from basketry.reorder.market import EVERYTHING, STEP, Ledger, Market, line_values
+
+Result = TypeVar("Result")
+
+NOVEL = 60
+"""Candidates that are new to the customer."""
+POOL_PER_NOVEL = 5
+ROWS_AT_ONCE = 1 << 14
+VISITS_PER_TASK = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    """Visits by customers of one shard, as positions in it."""
+
+    shard: Shard
+    first: np.ndarray
+    end: np.ndarray
+    """The customer's known baskets are `first` up to this."""
+    time: np.ndarray
+    exact: np.ndarray
+    period: np.ndarray
+    """The market holds what came before this."""
+    label: np.ndarray
+    """The basket that the visit turned out to be, or −1."""
+    number: np.ndarray
+    """The caller's number for each visit."""
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Queries:
+        return Queries(self.shard, *(values[rows] for name, values in vars(self).items() if name != "shard"))
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A run of candidates for each of some visits. The arrays are lent: copy what is to be kept."""
+
+    queries: Queries
+    market: Market
+    start: np.ndarray
+    product: np.ndarray
+    signals: np.ndarray
+    label: np.ndarray
+    kept: np.ndarray
+    """The chance with which a row like this is kept, if its label is false."""
+
+    @property
+    def is_repeat(self) -> np.ndarray:
+        return self.signals[:, names.SIGNAL.bought] > 0
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which candidates to make."""
+
+    novel: int = NOVEL
+    eligible: np.ndarray | None = None
+    """Which products may be candidates. By default, merchandise that has sold by the cut."""
+    selling: bool = False
+    """Whether to leave out products that have stopped selling by the cut."""
+    sampling: float = 0.0
+    """Above zero, rows that are not in the label are thinned: more so, the lower this is."""
+    seed: int = 0
+
+
+Offer = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Which products are eligible, the pool from which new ones are drawn, and its popularity."""
+
+
+class Signals:
+    """One dataset, ready to be asked. `final` is the `products` of its `present` market, if they were saved."""
+
+    def __init__(self, data: Dataset, final: np.ndarray | None = None) -> None:
+        self.data, self._final = data, final
+        shelf = data.products["category"].fill_null(data.products["department"])
+        self.category = shelf.rank("dense").fill_null(0).to_numpy().astype(np.int32)
+        self.merchandise = data.products["merchandise"].to_numpy()
+        self._local = threading.local()
+        self._ledgers: list[Ledger] | None = None
+        self._past: Market | None = None
+        self._offered: tuple[Market, Choice, Offer] | None = None
+
+    @cached_property
+    def usable(self) -> list[str]:
+        """The signals that this data's clock and catalogue can give."""
+        clock = self.data.clock
+        needs = (names.NEED_DAYS, clock.has_gaps), (names.NEED_DATES, clock.has_dates)
+        lacking = " ".join(text for text, met in (*needs, (names.GROUPS["category"], self.category.any())) if not met)
+        return [name for name in names.NAMES if name not in lacking.split()]
+
+    def ledgers(self, pool: Pool | None = None) -> list[Ledger]:
+        self._ledgers = self._ledgers or (pool or Pool()).map(Ledger.of, self.data.shards, self.data)
+        return self._ledgers
+
+    @cached_property
+    def present(self) -> Market:
+        """The market after all the data."""
+        market = Market(self.data, self._final)
+        return market.advance(len(market.periods), self.ledgers()) if self._final is None else market
+
+    def market(self, done: int) -> Market:
+        """The market after that many periods. It is not to be advanced."""
+        if done == self.present.done:
+            return self.present
+        if (past := self._past) is None or past.done != done:
+            past = self._past = Market(self.data).advance(done, self.ledgers())
+        return past
+
+    def of_shard(self, shard: Shard, positions: np.ndarray, visits: Visits, number: np.ndarray) -> Queries:
+        """Visits by the customers at these positions in a shard, which need not be the dataset's. −1 has no baskets."""
+        first, last = shard.customer_start[positions], shard.customer_start[np.where(positions < 0, -1, positions + 1)]
+        end = ragged.search(shard.time, first, last, visits.cut)
+        period = visits.cut // STEP if self.data.clock.has_dates else np.where(end < last, end - last, EVERYTHING)
+        flags = np.full(len(end), visits.exact), np.minimum(period, EVERYTHING), np.full(len(end), -1)
+        return Queries(shard, first, end, visits.time, *flags, number)
+
+    def locate(self, visits: Visits, number: np.ndarray | None = None) -> list[Queries]:
+        """The visits of the dataset's customers, by shard. They are numbered from 0, unless `number` is given."""
+        shard, position = self.data.places(visits.customer)
+        shard, number = np.maximum(shard, 0), np.arange(len(visits)) if number is None else number
+        groups = ((self.data.shards[one], np.flatnonzero(shard == one)) for one in sorted(set(shard.tolist())))
+        return [self.of_shard(own, position[rows], visits[rows], number[rows]) for own, rows in groups]
+
+    def each(self, pool: Pool, queries: list[Queries], choice: Choice, work: Callable[[Rows], Result]) -> list[Result]:
+        """`work` on all the rows, batch by batch, in an order that does not depend on the threads."""
+        steps = [self.present.steps_before(one.period) for one in queries]
+        distinct = np.unique(np.concatenate([np.zeros(0, np.int64), *steps])).tolist()
+        moving = Market(self.data) if len(distinct) > 1 else None
+        results: list[Result] = []
+        for step in distinct:
+            market = moving.advance(step, self.ledgers(pool)) if moving else self.market(step)
+            due = (one[np.flatnonzero(own == step)] for one, own in zip(queries, steps, strict=True))
+            tasks = [one[low : low + VISITS_PER_TASK] for one in due for low in range(0, len(one.end), VISITS_PER_TASK)]
+            shared = market, self._offer(market, choice) if moving else self._usual_offer(market, choice), choice
+            for done in pool.map(lambda task, *shared: list(map(work, self._rows(task, *shared))), tasks, *shared):
+                results += done
+        return results
+
+    def no_rows(self) -> Rows:
+        none, signals = np.zeros(0, np.int64), np.zeros((0, len(names.NAMES)), np.float32)
+        queries = Queries(self.data.shards[0], *[none] * 7)
+        return Rows(queries, self.present, ragged.starts_of(none), none, signals, none > 0, none + 1.0)
+
+    def _usual_offer(self, market: Market, choice: Choice) -> Offer:
+        """A server asks the same thing time after time."""
+        if (last := self._offered) is None or last[0] is not market or last[1] is not choice:
+            last = self._offered = market, choice, self._offer(market, choice)
+        return last[2]
+
+    def _offer(self, market: Market, choice: Choice) -> Offer:
+        sales = market.best_sellers
+        eligible = self.merchandise if choice.eligible is None else choice.eligible
+        eligible = eligible & ~market.stopped if choice.selling else eligible.copy()
+        ranked = np.where(eligible & (sales > 0) if choice.eligible is None else eligible, sales, -np.inf)
+        size = choice.novel * POOL_PER_NOVEL
+        pool = top_k(ranked, np.array([0, len(ranked)]), max(size, 1))[1][:size]
+        return eligible, pool, np.maximum(sales[pool], max(sales[pool].max(initial=0) * 1e-4, 1e-12))
+
+    def _rows(self, queries: Queries, market: Market, offer: Offer, choice: Choice) -> Iterator[Rows]:
+        novel = *offer[1:], min(choice.novel, len(offer[1]))
+        shard, n_products = queries.shard, len(self.category)
+        stale = np.maximum(queries.time // STEP - market.now, 1) * market.has_dates
+        visits = np.column_stack([queries.first, queries.end, queries.time, queries.exact, stale, queries.label])
+        lines = (
+            shard.basket_start[queries.end] - shard.basket_start[np.maximum(queries.first, queries.end - walk.LONGEST)]
+        )
+        most = int(min(lines.max(), n_products)) + novel[2]
+        room = max(most, min(ROWS_AT_ONCE, int(lines.sum()) + novel[2] * len(lines)))
+        signals = np.empty((room, len(names.NAMES)), dtype=np.float32)
+        rows = (
+            np.zeros(len(visits) + 1, np.int64),
+            np.empty(room, np.int32),
+            np.empty(room, bool),
+            np.empty(room, np.float32),
+        )
+        slot_of, is_label, aisles = self._tables()
+        kept, weights = np.empty((most, walk.WIDTH), np.float32), np.empty((2, walk.N_WEIGHTS), np.float32)
+        scratch = (
+            slot_of,
+            kept,
+            np.empty(most, np.int32),
+            aisles,
+            *weights,
+            np.empty(len(novel[0]), np.float32),
+            is_label,
+        )
+        known = market.products, market.recent, self.category, market.totals, offer[0]
+        columns = shard.time, shard.basket_start, *line_values(shard)
+        sampling, low = (choice.sampling, np.uint64(choice.seed % 2**64)), 0
+        while low < len(visits):
+            done = walk.walk(visits[low:], columns, known, novel, sampling, scratch, signals, rows)
+            n = rows[0][done]
+            start, product, label, chance = rows[0][: done + 1], *(values[:n] for values in rows[1:])
+            yield Rows(queries[low : low + done], market, start, product, signals[:n], label, chance)
+            low += done
+
+    def _tables(self) -> tuple[np.ndarray, ...]:
+        """Scratch as large as the catalogue, one for each thread. The kernel leaves it as it found it."""
+        if not hasattr(self._local, "tables"):
+            n, aisles = len(self.category), np.zeros((self.category.max(initial=0) + 1, 8), np.float32)
+            self._local.tables = np.full(n, -1, np.int32), np.zeros(n, bool), aisles
+        return self._local.tables

@@ -1,0 +1,128 @@
+"""Who a shelf is for, and when: from the caller's ids, times and histories to queries."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from numbers import Real
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from basketry.data.dataset import Dataset
+from basketry.data.history import is_timed, shard_of_history
+from basketry.data.ids import UNKNOWN, as_ids
+from basketry.data.shard import Shard
+from basketry.data.visits import NO_CUT, Visits, usual_next_times
+from basketry.errors import BasketryError
+from basketry.reorder.signals import Queries, Signals
+from basketry.shop.lists import Some
+
+
+@dataclass(frozen=True, eq=False)
+class Asked:
+    customers: pl.Series
+    """The id of each visit's customer, or null for a history without one."""
+    queries: list[Queries]
+    gaps: bool
+    """Whether the days between the customers' baskets are real."""
+    today: bool
+    """Whether the days from them to the visit are."""
+
+
+def ask(signals: Signals, customers: Some, as_of: Any, history: Any, date_format: str | None) -> Asked:
+    data = signals.data
+    ids = None if customers is None else list(dict.fromkeys(as_ids(customers)))
+    if history is not None and not isinstance(history, list | tuple):
+        history = _histories(data, history, date_format)
+        ids = list(history) if ids is None and not _is_table(as_of) else ids
+    elif history is not None:
+        if (ids is not None and len(ids) != 1) or (ids is None and _is_table(as_of)):
+            raise BasketryError("A history is of one customer: name one, or none.")
+        ids = ids or [None]  # type: ignore[list-item]
+        history = {ids[0]: history}
+    spelt, times = _when(data, ids, as_of, date_format)
+    codes = data.customer_ids.codes(spelt if len(spelt) > 1_000 else spelt.to_list())
+    if history:
+        codes[spelt.is_null().to_numpy()] = UNKNOWN
+    visits = Visits.next(data, codes) if times is None else Visits.at(data, codes, times)
+    gaps, today = data.clock.has_gaps, data.clock.has_dates or times is not None
+    if not history:
+        return Asked(spelt, signals.locate(visits), gaps, today)
+
+    passed = np.array([one in history for one in spelt])
+    queries = signals.locate(visits[~passed], np.flatnonzero(~passed))
+    for number in np.flatnonzero(passed):
+        baskets, own = history[spelt[int(number)]], next(data.of_customers(codes[[number]]), None)
+        timed = all(map(is_timed, baskets))
+        shard, gaps = shard_of_history(data, baskets, own), gaps and timed
+        visit = visits[number : number + 1] if times is not None or not shard.n_baskets else _after(data, shard, timed)
+        queries.append(signals.of_shard(shard, np.array([len(shard.customer) - 1]), visit, np.array([number])))
+    return Asked(spelt, queries, gaps, today)
+
+
+def _after(data: Dataset, shard: Shard, timed: bool) -> Visits:
+    if data.clock.has_dates and timed:
+        time = np.maximum(shard.time[-1:], data.span[1])
+    else:
+        time = usual_next_times(shard.time, shard.customer_start[:1], shard.customer_start[1:], data.clock.has_gaps)
+    return Visits(shard.customer, time, np.array([NO_CUT]), exact=False)
+
+
+def _is_table(as_of: Any) -> bool:
+    if isinstance(as_of, str):
+        return not re.fullmatch(r"[\d\s:./,+TZ-]*([AaPp][Mm])?\s*", as_of) or Path(as_of[:200]).is_file()
+    return not (as_of is None or isinstance(as_of, date | Real | np.datetime64))
+
+
+def _when(data: Dataset, ids: list[str] | None, as_of: Any, date_format: str | None) -> tuple[pl.Series, Any]:
+    """The customers, and their visits' times if those are given."""
+    if not _is_table(as_of):
+        time = None if as_of is None else data.clock.read(as_of)
+        return data.customer_ids.ids if ids is None else pl.Series(ids, dtype=pl.String), time
+    from basketry.readers.visits import read_visits
+
+    if (
+        isinstance(as_of, str | PathLike)
+        and "://" not in str(as_of)
+        and not Path(str(as_of)[:200]).expanduser().exists()
+    ):
+        raise BasketryError(f"{str(as_of)[:200]!r} is neither a time nor a file: write a date as 2025-03-14.")
+    listed, times = read_visits(as_of, data.clock, date_format)
+    if ids is None:
+        return listed, times
+    places = {one: place for place, one in enumerate(listed)}
+    if absent := [one for one in ids if one not in places]:
+        raise BasketryError(f"The table of visits has no time for the customer {absent[0]!r}: add a row for them.")
+    return pl.Series(ids, dtype=pl.String), times[[places[one] for one in ids]]
+
+
+def _histories(data: Dataset, source: Any, date_format: str | None) -> dict[str | None, Sequence[Any]]:
+    """Each customer's baskets in a sales export, apart from those that the shop already has."""
+    from basketry.readers.read import read
+
+    newer = source if isinstance(source, Dataset) else read(source, date_format=date_format)
+    timed = newer.clock is data.clock and data.clock.has_order
+    lines = newer.to_frame().filter(pl.col("customer").is_not_null() | (newer.n_customers == 0))
+    baskets = (
+        lines.group_by("customer", "basket", "time", maintain_order=True)
+        .agg("product")
+        .sort("time", maintain_order=True)
+    )
+    histories: dict[str | None, Sequence[Any]] = {}
+    for (customer,), rows in sorted(baskets.group_by("customer"), key=lambda group: group[0]):
+        own = next(data.of_customers(data.customer_ids.codes([customer] if customer else [])), None)
+        time = rows["time"].dt.epoch("s") if newer.clock.has_dates else rows["time"]
+        if own:
+            seen = set(zip(own.baskets["basket"], own.time.tolist(), strict=True))
+            is_new = pl.Series([pair not in seen for pair in zip(rows["basket"], time, strict=True)])
+            rows, time = rows.filter(is_new), time.filter(is_new)
+        products = rows["product"].to_list()
+        moments = data.clock.show(time.to_numpy()).tolist()
+        histories[customer] = list(zip(moments, products, strict=True)) if timed else products
+    return histories

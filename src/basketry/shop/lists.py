@@ -1,0 +1,102 @@
+"""The one place that ranks: which products may be listed, the best k of each run, and the table that users get."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+
+from basketry.compute.topk import top_k
+from basketry.data import ragged
+from basketry.data.dataset import Dataset
+from basketry.data.ids import as_ids
+from basketry.errors import BasketryError
+
+MAX_K = 1_000_000
+Some = Iterable[object] | str | int | None
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Which products a caller wants. Non-merchandise is never listed."""
+
+    categories: tuple[str, ...] = ()
+    """Categories or departments, in any letter case. None means all."""
+    exclude: tuple[str, ...] = ()
+    in_stock: bool = True
+
+    @classmethod
+    def of(cls, category: Some, exclude: Some, in_stock: bool) -> Filters:
+        categories, excluded = (() if some is None else tuple(as_ids(some)) for some in (category, exclude))
+        return cls(categories, excluded, bool(in_stock))
+
+
+class Lists:
+    """The lists of one shop."""
+
+    def __init__(self, data: Dataset) -> None:
+        self.data, self._products = data, data.products.select("product", "name").rechunk()
+        self._in_category = lru_cache(256)(self._find_category)
+        merchandise = data.products["merchandise"].to_numpy()
+        self._usual = {False: merchandise, True: merchandise & data.products["in_stock"].to_numpy()}
+
+    def eligible(self, filters: Filters) -> np.ndarray:
+        """A fresh mark for each product. An excluded id that the shop does not know excludes nothing."""
+        marks = self._usual[filters.in_stock].copy()
+        if filters.categories:
+            marks &= np.logical_or.reduce([self._in_category(name) for name in filters.categories])
+        if filters.exclude:
+            codes = self.data.product_ids.codes(filters.exclude)
+            marks[codes[codes >= 0]] = False
+        return marks
+
+    def _find_category(self, name: str) -> np.ndarray:
+        levels, wanted = self.data.products.select("category", "department"), " ".join(name.lower().split())
+        marks = levels.select(pl.any_horizontal(pl.all().str.to_lowercase().eq_missing(wanted))).to_series()
+        if marks.any():
+            return marks.to_numpy()
+        known = {one.lower(): one for level in levels for one in level.drop_nulls().unique().sort()}
+        if not known:
+            raise BasketryError("This shop has no categories: fit it again with --products FILE or a category column.")
+        close = (
+            get_close_matches(wanted[:100], known, 3) or [one for one in known if wanted in one][:3] or list(known)[:5]
+        )
+        raise BasketryError(f"There is no category {name[:100]!r}: try {', '.join(repr(known[one]) for one in close)}.")
+
+    def best(self, start: np.ndarray, product: np.ndarray, score: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The starts of the runs' lists, and their rows, best first. Ties go to the product that comes first."""
+        list_start, rows = top_k(score, start, k + 1)
+        if (np.diff(score[rows]) == 0).any():
+            order = np.lexsort((product, ragged.owners(start)))
+            list_start, rows = top_k(score[order], start, k)
+            return list_start, order[rows]
+        return first_of(list_start, rows, np.full(len(start) - 1, k))
+
+    def table(
+        self,
+        start: np.ndarray,
+        product: np.ndarray,
+        score: np.ndarray,
+        reasons: Sequence[str] | pl.Series,
+        customers: pl.Series | None = None,
+    ) -> pl.DataFrame:
+        """Runs of products, best first, under the user's own ids."""
+        run, rows = ragged.owners(start), pl.Series(product.astype(np.uint32))
+        columns = [
+            *(() if customers is None else (customers.gather(run).rename("customer"),)),
+            pl.Series("rank", np.arange(len(run)) - start[run] + 1),
+            *(column.gather(rows) for column in self._products),
+            pl.Series("score", score.astype(np.float64)),
+            pl.Series("reason", reasons, pl.String),
+        ]
+        return pl.DataFrame(columns)
+
+
+def first_of(start: np.ndarray, rows: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first entries of each run, at most this many."""
+    new_start = ragged.starts_of(sizes := np.minimum(np.diff(start), sizes))
+    return new_start, rows[np.repeat(start[:-1] - new_start[:-1], sizes) + np.arange(new_start[-1])]
