@@ -53,6 +53,15 @@ class Split:
     sees_later_sales: bool = False
     """Whether `learn` holds other customers' sales from after some of the visits."""
 
+    def sample(self, most: int, seed: int = 0) -> Split:
+        """The same test on at most this many of the visits, picked at random."""
+        if len(self.dated) <= most:
+            return self
+        rows = np.sort(np.random.default_rng(seed).choice(len(self.dated), most, replace=False))
+        start, lines = ragged.take(self.truth.start, rows)
+        truth, customers = Truth(start, self.truth.product[lines]), self.customers[rows]
+        return replace(self, truth=truth, dated=self.dated[rows], undated=self.undated[rows], customers=customers)
+
 
 def cut_in_time(data: Dataset, cut: object = None, *, min_baskets: int = 2, until: int = NO_CUT) -> Split:
     """Hide everything from a date on, and test each customer's first basket after it.
@@ -85,11 +94,8 @@ def last_baskets(data: Dataset, *, min_baskets: int = 2, learn_before: object = 
     return _of_baskets(data, _last(data, min_baskets), learn_before, "each customer's last basket")
 
 
-def given_split(data: Dataset, tests: pl.DataFrame | str, *, learn_before: object = None) -> Split:
-    """Test the baskets that a table names, or those where a trip column says `test` (or `COLUMN=VALUE`).
-
-    The table has the column `basket`, or `customer` and `time` (in the dataset's clock).
-    """
+def given_split(data: Dataset, tests: pl.Series | str, *, learn_before: object = None) -> Split:
+    """Test the baskets with these ids, or those where a trip column says `test` (or `COLUMN=VALUE`)."""
     if isinstance(tests, str):
         column, _, value = (word.strip() for word in tests.partition("="))
         found = [name for name in data.shards[0].baskets.columns if name.lower() == column.lower()]
@@ -97,15 +103,9 @@ def given_split(data: Dataset, tests: pl.DataFrame | str, *, learn_before: objec
             raise BasketryError(f"The baskets have no column {column!r}: read the data with it as a trip column.")
         label = pl.col(found[0]).cast(pl.String).str.strip_chars().str.to_lowercase()
         marked = label.eq_missing((value or "test").lower())
-        tested = [shard.baskets.select(marked).to_series().to_numpy() for shard in data.shards]
     else:
-        keys = ["basket"] if "basket" in tests.columns else ["customer", "time"]
-        named = pl.struct(keys).is_in(tests.select(pl.struct(keys)).to_series().implode())
-        tables = (
-            shard.baskets.with_columns(customer=data.customer_ids.spellings(_owners(shard)), time=shard.time)
-            for shard in data.shards
-        )
-        tested = [table.select(named).to_series().to_numpy() for table in tables]
+        marked = pl.col("basket").is_in(tests.implode()).fill_null(False)
+    tested = [shard.baskets.select(marked).to_series().to_numpy() for shard in data.shards]
     if not any(marks.any() for marks in tested):
         raise BasketryError(
             "The given split names no basket of the data: check its ids, or the value that marks tests."
@@ -175,7 +175,7 @@ def _tests(data: Dataset, lines: Masks, complaint: str) -> _Tests:
 
 def _of_baskets(data: Dataset, tested: Masks, learn_before: object, description: str) -> Split:
     """Test the marked baskets. A customer's sales from their first test on are hidden, those of the same moment too."""
-    complaint = "No customer has enough baskets for a test: lower --min-baskets, or evaluate a longer export."
+    complaint = "No customer has enough baskets for a test: evaluate a longer export, or lower --min-trips."
     floor = None
     if learn_before is not None:
         _require_calendar(data, "--learn-before")
@@ -213,11 +213,18 @@ def _split(learn: Dataset, known: Dataset, truth: Truth, dated: Visits, undated:
             f"A test on {description} leaves nothing to learn from: choose a later date or fewer tests."
         )
     sold = known.baskets_per_product > 0
-    product = np.argsort(np.argsort(~sold, kind="stable")).astype(np.int32)
-    seen = known.places(np.arange(len(known.customers)))[0] >= 0
+    learnt, seen = (data.places(np.arange(len(known.customers)))[0] >= 0 for data in (learn, known))
     seen[dated.customer] = True
-    customer = np.append(np.cumsum(seen) - 1, UNKNOWN).astype(np.int32)
-    tables = known.products.filter(sold).with_columns(in_stock=True), known.customers.filter(seen)
+    # What a model learns from comes first, so that later ids cannot shift its codes, nor what it draws by them.
+    products, customers = np.lexsort((~sold, learn.baskets_per_product == 0)), np.lexsort((~seen, ~learnt))
+    product, customer = (
+        np.argsort(products).astype(np.int32),
+        np.append(np.argsort(customers), UNKNOWN).astype(np.int32),
+    )
+    tables = (
+        known.products[products[: sold.sum()]].with_columns(in_stock=True),
+        known.customers[customers[: seen.sum()]],
+    )
 
     def recoded(data: Dataset) -> Dataset:
         shards = tuple(replace(s, customer=customer[s.customer], product=product[s.product]) for s in data.shards)
@@ -226,12 +233,24 @@ def _split(learn: Dataset, known: Dataset, truth: Truth, dated: Visits, undated:
     past = recoded(learn)
     return Split(
         past,
-        past if known is learn else recoded(known),
+        past if known is learn else recoded(known).select(_sorted),
         Truth(truth.start, product[truth.product]),
         replace(dated, customer=customer[dated.customer]),
         replace(undated, customer=customer[undated.customer]),
         known.customer_ids.spellings(dated.customer).rename("customer"),
         description,
+    )
+
+
+def _sorted(shard: Shard) -> Shard:
+    """A shard whose codes have changed, with its customers and lines in their order again."""
+    order = np.argsort(shard.customer.astype(np.uint32), kind="stable")
+    customer_start, baskets = ragged.take(shard.customer_start, order)
+    basket_start, lines = ragged.take(shard.basket_start, baskets)
+    lines = lines[np.lexsort((shard.product[lines], ragged.owners(basket_start)))]
+    columns = (column[lines] for column in shard.line_columns.values())
+    return Shard(
+        shard.customer[order], customer_start, shard.time[baskets], shard.baskets[baskets], basket_start, *columns
     )
 
 

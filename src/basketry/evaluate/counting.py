@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
@@ -22,22 +22,20 @@ RECOUNTS = 400
 
 def popularity(data: Dataset, visits: Visits, depth: int = DEPTH) -> Scored:
     """In how many baskets the product has stood."""
-    return _counted(data, visits, depth, np.inf, lambda own, sales: sales)
+    return _counted(data, visits, depth, np.inf)
 
 
 def trending(data: Dataset, visits: Visits, depth: int = DEPTH) -> Scored:
     """The same, where a basket counts half as much with every three days of age. It needs a calendar."""
-    return _counted(data, visits, depth, HALF_LIFE, lambda own, sales: sales)
+    return _counted(data, visits, depth, HALF_LIFE)
 
 
 def personal_frequency(data: Dataset, visits: Visits, depth: int = DEPTH) -> Scored:
-    """In how many of the customer's own baskets the product has stood. Popularity breaks ties and fills the list."""
-    return _counted(data, visits, depth, np.inf, lambda own, sales: own + sales / (sales.max(initial=0) + 1))
+    """In what share of the customer's own baskets the product has stood. Popularity breaks ties and fills the list."""
+    return _counted(data, visits, depth, np.inf, personal=True)
 
 
-def _counted(
-    data: Dataset, visits: Visits, depth: int, half_life: float, score: Callable[[np.ndarray, np.ndarray], np.ndarray]
-) -> Scored:
+def _counted(data: Dataset, visits: Visits, depth: int, half_life: float, personal: bool = False) -> Scored:
     past, merchandise = Past(data, visits), data.products["merchandise"].to_numpy()
     bought, parts = past.bought(), []
     for rows, sales in _sales(past, half_life):
@@ -50,8 +48,13 @@ def _counted(
         # Half a purchase makes a best seller a candidate, and rounds away again.
         both = own + sparse.csr_matrix((np.full(len(places), 0.5, np.float32), best[places], start), shape=own.shape)
         both.sort_indices()
-        scores = score(np.floor(both.data), sales[both.indices]).astype(np.float32)
-        parts.append((rows, Scored(both.indptr.astype(np.int64), both.indices, scores, both.data >= 1)))
+        score = sales[both.indices]
+        if personal:
+            baskets = np.repeat((past.end - past.first)[rows], np.diff(both.indptr))
+            score = (np.floor(both.data) + score / (sales.max(initial=0) + 1)) / (baskets + 1)
+        parts.append(
+            (rows, Scored(both.indptr.astype(np.int64), both.indices, score.astype(np.float32), both.data >= 1))
+        )
     return in_order(parts)
 
 

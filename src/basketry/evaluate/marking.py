@@ -73,10 +73,6 @@ class Marked:
         start, rows = top_k(np.where(eligible, self.score, -np.inf), self.start, k)
         return start, self.keys[rows]
 
-    def listed(self, k: int, products: Products = "all") -> np.ndarray:
-        """The products of all the lists, one after another."""
-        return self.top(k, products)[1] & PRODUCT
-
     def lists(self, k: int, products: Products = "all", beta: float = 2.0) -> dict[str, np.ndarray]:
         """Each metric for each visit. For repeat or new products, both the list and the basket keep only those."""
         start, keys = self.top(k, products)

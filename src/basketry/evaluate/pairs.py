@@ -19,6 +19,10 @@ class Pairs:
     """−∞ for a pair that the model left out. Such a pair is never offered, and its chance is zero."""
     bought: np.ndarray
 
+    @classmethod
+    def join(cls, parts: list[Pairs]) -> Pairs:
+        return cls(np.concatenate([part.score for part in parts]), np.concatenate([part.bought for part in parts]))
+
     @cached_property
     def _steps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The distinct scores, falling, with the pairs and the purchases at or above each."""
@@ -34,10 +38,12 @@ class Pairs:
         misses = offered - hits
         return float(np.trapezoid(np.append(0, hits / hits[-1]), np.append(0, misses / misses[-1])))
 
+    def offered(self, threshold: float) -> np.ndarray:
+        return (self.score >= threshold) & (self.score > -np.inf)
+
     def confusion(self, threshold: float) -> dict[str, int]:
         """The four counts, if every pair at or above the threshold is offered."""
-        offered = (self.score >= threshold) & (self.score > -np.inf)
-        counts = np.bincount(2 * ~offered + ~self.bought, minlength=4).tolist()
+        counts = np.bincount(2 * ~self.offered(threshold) + ~self.bought, minlength=4).tolist()
         return dict(
             zip(("true_positives", "false_positives", "false_negatives", "true_negatives"), counts, strict=True)
         )

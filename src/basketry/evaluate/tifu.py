@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from scipy import sparse
@@ -15,12 +16,16 @@ from basketry.data.clock import DAY
 from basketry.data.dataset import Dataset
 from basketry.data.visits import Scored, Visits
 from basketry.evaluate.counting import DEPTH
+from basketry.evaluate.marking import Key
 from basketry.evaluate.past import Past, in_order
 
 CROWD = 30_000
 """Neighbours are sought among this many customers at most, evenly picked, so that time grows with the visits only."""
 SNAPSHOTS = 24
 CELLS_AT_ONCE = 1 << 21
+DECAYS = tuple(product((0.9, 0.8, 0.95, 0.98, 1.0), (0.7, 0.9)))
+"""The basket and group decays that `fit` tries, the paper's first."""
+TRIALS = 2_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +40,30 @@ class TifuKnn:
     depth: int = DEPTH
     threads: int | None = None
 
+    def fit(self, data: Dataset) -> TifuKnn:
+        """The same, with the decays whose profiles best predict some customers' last baskets in this data.
+
+        The paper's forget too fast for long histories, where they lose to plain frequency and so flatter any rival.
+        """
+        back = [(s.customer, s.time[s.customer_start[1:] - 1], s.time[s.customer_start[:-1]]) for s in data.shards]
+        customer, last, first = (np.concatenate(arrays) for arrays in zip(*back, strict=True))
+        rows = np.flatnonzero((customer >= 0) & (last > first))
+        if not len(rows):
+            return self
+        rows = rows[np.argsort(customer[rows])][:: 1 + (len(rows) - 1) // TRIALS]
+        past = Past(data, Visits.at(data, customer[rows], last[rows]))
+        key = Key(data, past.visits, past.following())
+
+        def merit(model: TifuKnn) -> float:
+            own = model.profiles(past, past.first, past.end)
+            scored = Scored(own.indptr, own.indices, own.data, np.ones(own.nnz, dtype=bool))
+            return float(np.nansum(key.mark(scored).lists(10)["ndcg"]))
+
+        return max((replace(self, basket_decay=one, group_decay=other) for one, other in DECAYS), key=merit)
+
     def __call__(self, data: Dataset, visits: Visits) -> Scored:
-        past, parts = Past(data, visits), []
+        past = Past(data, visits)
+        parts: list[tuple[np.ndarray, Scored]] = []
         own = self.profiles(past, past.first, past.end)
         hidden = ~data.products["merchandise"].to_numpy()
         with Pool(self.threads) as pool:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 CHAPTERS = {
     "At a glance": ("glance",),
     "Motivations": ("ranking", "calendar", "drivers", "links", "journeys", "motivations"),
+    "Predictions": ("predictions",),
     "Checks": ("checks", "about"),
 }
 """The navigation, and the sections under each of its entries; "overview" stands above them all.

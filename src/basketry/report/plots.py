@@ -1,9 +1,9 @@
 """Small charts of one series, as figures in the form of `basketry.report.charts`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from basketry.report.charts import BARE_AXIS, BRAND, INK, WARM, Figure, figure, plain
+from basketry.report.charts import BARE_AXIS, BRAND, INK, MUTED, WARM, Figure, figure, plain
 
 HEIGHT = 250
 GRID = "#f0eee8"
@@ -59,6 +59,38 @@ def with_head(chart: Figure, points: int, label: str) -> Figure:
     words = {"x": x[-1], "y": y[-1], "text": plain(label), "showarrow": False, "font": {"color": INK}}
     words |= {"xanchor": side, "xshift": 8 if side == "left" else -8, "yanchor": "top" if side == "left" else "bottom"}
     return {"data": [shade, *chart["data"], dot], "layout": chart["layout"] | {"annotations": [words]}}
+
+
+def against(
+    lines: Mapping[str, tuple[Sequence[float], Sequence[float], Sequence[str]]],
+    across: str,
+    up: str,
+    dot: tuple[float, float] | None = None,
+) -> Figure:
+    """Shares against shares, with notes: a named line, and others dotted behind it for comparison."""
+    traces: list[dict[str, Any]] = []
+    for name, (x, y, notes) in lines.items():
+        trace = curve(x, y, notes, {})["data"][0] | {"name": plain(name)}
+        behind = {"mode": "lines", "line": {"color": MUTED, "width": 1.5, "dash": "dot"}}
+        traces.append(
+            trace | (behind if traces else {}) | ({} if any(notes) else {"hoverinfo": "skip", "hovertemplate": None})
+        )
+    if dot:
+        point = {"x": dot[:1], "y": dot[1:], "marker": {"color": WARM, "size": 11}}
+        traces.append(point | {"type": "scatter", "mode": "markers", "hoverinfo": "skip", "showlegend": False})
+    shares = {"tickformat": "~%", "rangemode": "tozero", "nticks": 6}
+    chart = _plot(traces, shares | titled(across), shares | titled(up))
+    legend = {
+        "orientation": "h",
+        "x": 0,
+        "xref": "container",
+        "y": 1,
+        "yanchor": "bottom",
+        "itemclick": False,
+        "itemdoubleclick": False,
+    }
+    chart["layout"] |= {"height": HEIGHT + 50, "hovermode": "closest", "showlegend": True, "legend": legend}
+    return chart
 
 
 def grid(rows: Sequence[str], x: Sequence[int], values: list[list[float]], notes: list[list[str]]) -> Figure:

@@ -1,0 +1,103 @@
+"""`basketry evaluate`: does it beat counting, on this data?"""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from basketry.cli.options import Computing, Reading, flags
+from basketry.cli.tables import Output, print_table
+from basketry.cli.terminal import printable
+from basketry.errors import BasketryError
+from basketry.evaluate.settings import EvaluationSettings
+from basketry.ranker.settings import RankerSettings
+
+if TYPE_CHECKING:
+    from basketry.evaluate.evaluation import Evaluation
+
+log = logging.getLogger("basketry")
+
+
+@flags("Testing", 0)
+@dataclass(kw_only=True)
+class Testing(EvaluationSettings):
+    k: Annotated[int, Parameter(name="-k")] = EvaluationSettings.k
+
+
+@flags("Ranker", 2)
+@dataclass(kw_only=True)
+class Ranking(RankerSettings):
+    pass
+
+
+def evaluate(
+    input: str,
+    /,
+    *,
+    learners: bool = False,
+    testing: Testing | None = None,
+    reading: Reading | None = None,
+    ranking: Ranking | None = None,
+    computing: Computing | None = None,
+    output: Output | None = None,
+) -> None:
+    """
+    Parameters
+    ----------
+    input
+        The sales export.
+    learners
+        In place of the test, compare logistic regression, random forest, XGBoost (if installed) and LightGBM on the
+        ranker's signals, by 5-fold validation grouped by customer.
+    """
+    beta = (ranking or Ranking()).beta
+    if learners and (testing or ranking not in (None, Ranking(beta=beta))):
+        raise BasketryError(
+            "--learners has a test of its own: leave out the flags of testing, and the ranker's but --beta."
+        )
+    output = output or Output()
+    output.check()
+    if learners:
+        from basketry.ranker.learners import compare_learners
+
+        data = (reading or Reading()).read(input)
+        output.deliver(compare_learners(data, beta=beta, **vars(computing or Computing())))
+        return
+
+    from basketry.shop import evaluation
+
+    groups = testing, reading, ranking, computing
+    result = evaluation.evaluate(input, **{name: one for group in groups if group for name, one in vars(group).items()})
+    log.info(f"Tested {result.n_visits:,} baskets of {result.n_customers:,} customers: {result.description}.")
+    for note in result.notes:
+        log.info(note)
+    if output.out is None:
+        _print(result)
+    else:
+        output.deliver(result.metrics)
+    print("\n".join(map(printable, result.verdict.splitlines())))
+
+
+def _print(result: Evaluation) -> None:
+    import polars as pl
+
+    from basketry.evaluate.evaluation import TASKS
+
+    lists = result.summary()
+    if result.task == "next-basket":
+        apart = {f"{part}_recall": result.summary(part)["recall"] for part in ("repeat", "new")}
+        lists = lists.with_columns(**apart)
+    tables = {
+        f"Lists of {result.k} for {TASKS[result.task][1]}, as means over customers": lists,
+        f"Buying again, yes or no, over all earlier purchases (beta = {result.beta:g})": result.buy_again(),
+    }
+    for title, table in tables.items():
+        if len(table):
+            print(title)
+            print_table(
+                table.rename({"visit_date": "date"}), dict.fromkeys(table.select(pl.col(pl.Float64)).columns, ".3f")
+            )
+            print()

@@ -1,0 +1,50 @@
+"""From the settings to the splits that they ask for."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+
+from basketry.data import splits
+from basketry.data.dataset import Dataset
+from basketry.data.splits import Split
+from basketry.errors import BasketryError
+from basketry.evaluate.settings import EvaluationSettings
+
+FOLDS = 5
+
+
+def make_splits(data: Dataset, settings: EvaluationSettings, seed: int = 0) -> list[Split]:
+    """One split, or one for each fold."""
+    kind, least, before = settings.split, settings.min_trips or 2, settings.learn_before
+    if kind is None and data.clock.has_dates:
+        # Customers may come back without any of them doing so across the cut.
+        with suppress(BasketryError):
+            return [splits.cut_in_time(data, min_baskets=least)]
+    match kind or ("last" if data.clock.has_order else "held-out"):
+        case "time":
+            return [splits.cut_in_time(data, settings.cut, min_baskets=least)]
+        case "last":
+            return [splits.last_baskets(data, min_baskets=least, learn_before=before)]
+        case "folds":
+            return splits.folds(data, settings.folds or FOLDS, seed=seed, min_baskets=least)
+        case "given":
+            tests = _basket_ids(settings.test_baskets) if settings.test_column is None else settings.test_column
+            return [splits.given_split(data, tests, learn_before=before)]
+    return [splits.held_out(data, seed=seed)]
+
+
+def _basket_ids(source: Any) -> pl.Series:
+    from basketry.readers.column import load
+    from basketry.readers.roles import recognise
+    from basketry.readers.spelling import parse_ids
+    from basketry.readers.tables import open_table
+
+    table = open_table(source, frame_name="the table of test baskets")
+    roles: dict[str, tuple[str, ...]] = {}
+    recognise(table, roles, ["basket"])
+    if "basket" not in roles:
+        raise BasketryError(f"{table.name} has no column of basket ids among {table.listing()}: name one basket.")
+    return parse_ids(load(table, roles["basket"])[roles["basket"][0]])

@@ -1,0 +1,94 @@
+"""`basketry.evaluate`: Basketry's own models, or yours, tested beside the baselines."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields
+from typing import Any
+
+from basketry.compute.settings import RunSettings
+from basketry.data.dataset import Dataset
+from basketry.errors import BasketryError
+from basketry.evaluate.evaluation import Evaluation
+from basketry.evaluate.settings import EvaluationSettings
+from basketry.evaluate.splitting import make_splits
+from basketry.evaluate.trial import Fit, run_trial
+from basketry.ranker.settings import RankerSettings
+from basketry.readers.read import read
+from basketry.shop.parts import settings_for
+from basketry.shop.shop import READ_OPTIONS
+
+
+def _ranker(settings: Mapping[str, Any]) -> Fit:
+    from basketry.ranker.model import Ranker
+
+    own = settings_for(RankerSettings, settings) | settings_for(RunSettings, settings)
+    return lambda data: Ranker(**own).fit(data)
+
+
+MODELS: dict[str, Callable[[Mapping[str, Any]], Fit]] = {"ranker": _ranker}
+"""Name → a function from all the settings to the model's fitting function."""
+
+
+def evaluate(
+    data: Any,
+    models: str | Iterable[str] | Mapping[str, Fit | str] = "ranker",
+    *,
+    seed: int = 0,
+    threads: int | None = None,
+    **settings: Any,
+) -> Evaluation:
+    """Hide some purchases, fit on the rest, and see who predicts them best: the models, or plain counting.
+
+    Parameters
+    ----------
+    data
+        A dataset, or anything that `basketry.read` takes.
+    models
+        Names of Basketry's models, or a dict from labels to such names or to your own fitting functions. A fitting
+        function takes a dataset and returns a `basketry.data.visits.Scorer`.
+    seed, threads
+        A seed gives the same result on any number of threads.
+    settings
+        The fields of `EvaluationSettings`, such as `split` and `k`; the ranker's; and the options of `basketry.read`.
+    """
+    known = [*(field.name for kind in (EvaluationSettings, RankerSettings) for field in fields(kind)), *READ_OPTIONS]
+    if unknown := sorted(settings.keys() - known):
+        raise BasketryError(f"evaluate has no setting {unknown[0]!r}: choose from {', '.join(known)}.")
+    run = vars(RunSettings(seed=seed, threads=threads))
+    test = EvaluationSettings(**settings_for(EvaluationSettings, settings))
+    beta = RankerSettings(**settings_for(RankerSettings, settings)).beta
+    fits = {str(label): _fit(model, settings | run) for label, model in _labelled(models).items()}
+    data = _dataset(data, {name: settings[name] for name in READ_OPTIONS if name in settings}, test, threads)
+    return run_trial(make_splits(data, test, seed), fits, test, beta=beta, **run)
+
+
+def _labelled(models: Any) -> Mapping[Any, Any]:
+    if isinstance(models, Mapping):
+        return models
+    listed = [models] if isinstance(models, str) or not isinstance(models, Iterable) else models
+    return {model if isinstance(model, str) else getattr(model, "__name__", "model"): model for model in listed}
+
+
+def _fit(model: Any, settings: Mapping[str, Any]) -> Fit:
+    if callable(model) and hasattr(model, "fit"):
+        raise BasketryError("A model that is tested must be fitted anew: pass its fit method, not the model.")
+    if callable(model):
+        return model
+    if not isinstance(model, str) or model not in MODELS:
+        raise BasketryError(f"There is no model {model!r}: choose {', '.join(MODELS)}, or pass a fitting function.")
+    return MODELS[model](settings)
+
+
+def _dataset(data: Any, options: dict[str, Any], test: EvaluationSettings, threads: int | None) -> Dataset:
+    if isinstance(data, Dataset):
+        if options:
+            raise BasketryError(f"{min(options)} has no effect on data that is already read: pass it to basketry.read.")
+        return data
+    if test.test_column is not None:
+        kept = options.get("trip_columns") or ()
+        options["trip_columns"] = [
+            *([kept] if isinstance(kept, str) else kept),
+            test.test_column.partition("=")[0].strip(),
+        ]
+    return read(data, threads=threads, **options)

@@ -1,0 +1,64 @@
+"""How good a shop's predictions are: a small, honest test that runs with the fit, for the report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from basketry.data.dataset import Dataset
+from basketry.errors import BasketryError
+from basketry.evaluate.evaluation import Evaluation
+from basketry.evaluate.settings import EvaluationSettings
+from basketry.evaluate.splitting import make_splits
+from basketry.storage.bundle import Bundle
+
+if TYPE_CHECKING:
+    from basketry.ranker.model import Ranker
+
+MODEL = "ranker"
+TESTS = 2_000
+
+
+class Quality:
+    """The default test of `basketry.evaluate` on at most 2,000 baskets, with a quicker ranker where data is large."""
+
+    def __init__(self, *, seed: int = 0, threads: int | None = None) -> None:
+        self.seed, self.threads = seed, threads
+        self.evaluation: Evaluation | None = None
+        self.reason: str | None = None
+        """Why there is no evaluation."""
+        self.importance = pl.DataFrame()
+        """That of the shop's own ranker. It has no rows if that ranker fell back to counting."""
+        self.note: str | None = None
+        """What the shop's own ranker says of itself."""
+
+    def fit(self, data: Dataset, reorder: Ranker) -> Quality:
+        """Test a fresh ranker with the settings of `reorder`, which itself has seen the answers."""
+        from basketry.evaluate.trial import run_trial
+
+        settings, copy = EvaluationSettings(max_tests=TESTS), reorder.fresh(quick=True)
+        self.importance, self.note = reorder.importance() if reorder.learnt else pl.DataFrame(), reorder.note
+        self.evaluation = self.reason = None
+        try:
+            splits = make_splits(data, settings, self.seed)
+        except BasketryError as error:
+            self.reason = str(error).partition(": ")[0].rstrip(".") + "."  # The cure is a flag of another command.
+            return self
+        run: dict[str, Any] = {"beta": reorder.beta, "seed": self.seed, "threads": self.threads}
+        self.evaluation = run_trial(splits, {MODEL: copy.fit}, settings, **run)
+        return self
+
+    def to_bundle(self) -> Bundle:
+        bundle: Bundle = {"seed": self.seed, "reason": self.reason, "note": self.note}
+        bundle |= {"importance": self.importance} if len(self.importance) else {}
+        return bundle | ({"evaluation": vars(self.evaluation)} if self.evaluation else {})
+
+    @classmethod
+    def from_bundle(cls, bundle: Bundle, part: Callable[[str], Any] | None = None) -> Quality:
+        quality = cls(seed=bundle["seed"])
+        quality.reason, quality.note = bundle["reason"], bundle["note"]
+        quality.importance = bundle.get("importance", quality.importance)
+        quality.evaluation = Evaluation(**bundle["evaluation"]) if "evaluation" in bundle else None
+        return quality
