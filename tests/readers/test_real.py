@@ -60,8 +60,9 @@ def test_a_missing_sample_names_its_install_command(monkeypatch):
         sample.complete_journey()
 
 
-def test_the_manuals_example_prints_what_it_says(capsys):
-    page = (Path(__file__).parents[2] / "docs" / "input.md").read_text(encoding="utf-8")
+@pytest.mark.parametrize("name", ["input.md", "layouts.md"])
+def test_the_manuals_example_prints_what_it_says(capsys, name):
+    page = (Path(__file__).parents[2] / "docs" / name).read_text(encoding="utf-8")
     code, printed = re.search(r"```python\n(.*?)```\s+```text\n(.*?)```", page, re.DOTALL).groups()
     exec(code, {})
     assert capsys.readouterr().out == printed

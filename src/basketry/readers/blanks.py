@@ -1,4 +1,4 @@
-"""Cells that shop systems leave empty: the SKU of a product that has none, and the order's id below its first line."""
+"""Ids that shop systems leave out: a SKU that a product lacks, a guest's, and the order's below its first line."""
 
 from dataclasses import replace
 
@@ -7,12 +7,35 @@ import polars as pl
 
 from basketry.readers.coder import encode
 from basketry.readers.column import Column
+from basketry.readers.layouts.layout import Layout
 from basketry.readers.lines import TOTAL
 from basketry.readers.names import key
 from basketry.readers.roles import Roles
 from basketry.readers.spelling import parse_ids
 
 OPTIONAL = ("sku", "barcode", "ean", "upc", "gtin")
+EMAILS = ("customeremail", "billingemail", "emailbilling", "email")
+
+
+def name_guests(columns: dict[str, Column], roles: Roles, layout: Layout) -> None:
+    """WooCommerce and others call every guest customer 0. Where 0 has several e-mail addresses, each is a customer."""
+    title = next((one for one in layout.table.header if key(one) in EMAILS), None)
+    if title is None or len(roles.get("customer", ())) != 1 or roles["customer"] == (title,):
+        return
+    customer = columns[roles["customer"][0]]
+    if not (is_zero := customer.text().is_in(["0", "0.0"]).fill_null(False)).any():
+        return
+    n_notes = len(layout.table.notes)
+    email, rows = layout.load([title])[title], customer.rows(is_zero)
+    del layout.table.notes[n_notes:]  # A second reading repeats them.
+    addresses = email.text().str.to_lowercase()
+    addresses = addresses.set(~addresses.str.contains("@").fill_null(False), None)
+    if addresses.gather(email.codes[rows]).drop_nulls().n_unique() > 1:
+        own = parse_ids(customer, may_be_missing=True).set(is_zero, None)
+        ids, new = encode(pl.concat([own, addresses]))
+        codes = new[np.where(rows, email.codes + len(own), customer.codes)]
+        columns[customer.name] = replace(customer, values=ids, codes=codes)
+        layout.table.notes.append(f"Customer 0 stands for all guests, so these are told apart by {title}.")
 
 
 def fill_orders(columns: dict[str, Column], roles: Roles, notes: list[str]) -> None:

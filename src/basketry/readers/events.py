@@ -12,7 +12,7 @@ from basketry.data.ids import UNKNOWN, IdMap
 from basketry.errors import BasketryError
 from basketry.readers.column import Column, is_missing, one_of_each
 from basketry.readers.names import PERHAPS_EVENT, key
-from basketry.readers.numbers import parse_numbers, typed
+from basketry.readers.numbers import parse_numbers
 from basketry.readers.roles import Roles
 from basketry.readers.sales import Ledger, Sales
 from basketry.readers.settings import ReadSettings
@@ -88,8 +88,9 @@ def read_ratings(column: Column, roles: Roles, sales: Sales, settings: ReadSetti
     """Each row's rating or NaN. None if a column that only has the name holds no customers' ratings."""
     column = column.used_by(sales.kept)
     is_guess = "rating" not in settings.columns
-    values = typed(column, settings.decimal) if is_guess else parse_numbers([column], settings.decimal)[0]
-    if not values.dtype.is_numeric() or not values.count():
+    text = column.text().filter(~is_missing(column.text()))
+    are_words = 2 * text.str.contains(r"^[0-9.,]+$").sum() <= len(text)
+    if (is_guess and are_words) or not (values := parse_numbers([column], settings.decimal)[0]).count():
         del roles["rating"]
         return None
     rating = column.rows(values.cast(pl.Float32))

@@ -17,7 +17,7 @@ from basketry.data.ids import UNKNOWN
 from basketry.errors import BasketryError
 from basketry.readers.assemble import assemble
 from basketry.readers.baskets import form_baskets
-from basketry.readers.blanks import fill_orders, fill_skus
+from basketry.readers.blanks import fill_orders, fill_skus, name_guests
 from basketry.readers.column import Column
 from basketry.readers.events import event_table, read_ratings, settle_events
 from basketry.readers.layouts.find import open_layout
@@ -88,6 +88,7 @@ def _read(source: Any, products: Any, customers: Any, settings: ReadSettings) ->
         return _read(replace(listed, customers=layout.customers), products, customers, settings)
     fill_skus(columns, roles)
     fill_orders(columns, roles, table.notes)
+    name_guests(columns, roles, layout)
     sales = parse_lines(columns, roles, replace(settings, columns=chosen), keep=trips)
     settle_events(sales)
     rating = read_ratings(columns[roles["rating"][0]], roles, sales, settings) if "rating" in roles else None

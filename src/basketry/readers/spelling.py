@@ -32,6 +32,7 @@ def parse_ids(column: Column, *, may_be_missing: bool = False) -> pl.Series:
     column.refuse(ids.str.contains(r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]{2}$"), RUINED)
     if ids.str.contains(r"^=|[^ -~]").any():
         ids = ids.str.replace(r'^="(.*)"$', "$1").str.normalize("NFC").replace("", None)
+        ids = ids.str.replace_all("\u00a0", " ", literal=True)
     absent = ids.str.to_lowercase().is_in(NOBODY)
     others = ids.filter(~absent & (ids != "NA"))
     all_numbers = others.str.contains(r"^-?[0-9]+([.,]0+)?$").all()

@@ -78,6 +78,12 @@ def test_ratings(parse):
     assert (events(data, "rating"), data.n_purchases) == ([("c1", "b", "rating", 2)], 1)
 
 
+def test_a_broken_rating_is_named_and_words_are_no_ratings(parse):
+    with pytest.raises(BasketryError, match="on line 4"):
+        parse("user,item,rating", "c1,a,4", "c2,a,1", "c3,a,#DIV/0!")
+    assert parse("user,item,rating", "c1,a,PG", "c2,b,R").events.is_empty()
+
+
 def test_a_products_average_rating_is_nobodys(parse):
     data = parse("order,user,item,rating", *(f"{n},c{n},p{n % 6},{n % 6}" for n in range(12)))
     assert data.events.is_empty()

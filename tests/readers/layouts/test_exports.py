@@ -101,6 +101,13 @@ def test_an_order_id_on_its_first_line_only_holds_for_the_lines_below(parse, bou
     assert parse(*rows, "2,c2,2024-01-31,d").audit.dropped == {"total": 1, "no time": 2}
 
 
+def test_guests_who_are_all_customer_0_are_told_apart(parse, bought):
+    rows = ["order_id,customer_id,billing_email,sku", "1,7,a@example.com,a", "2,0,B@example.com,a", "3,0,,a"]
+    assert bought(parse(*rows), "customer") == [("0",), ("0",), ("7",)]
+    data = parse(*rows, "4,0,c@example.com,a")
+    assert bought(data, "customer") == [("7",), ("b@example.com",), ("c@example.com",), (None,)]
+
+
 @pytest.mark.parametrize("mark", [",", "\t", "::"])
 def test_a_table_without_a_header_is_read_by_numbers(save, bought, mark):
     rows = [[7, 7, 4, 964982703], [7, 2, 5, 964982931], [8, 2, 3, 974982931]]

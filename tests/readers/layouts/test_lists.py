@@ -38,6 +38,8 @@ SAVED = {
     "gzipped": gzip.compress(text(BASKETS).encode()),
     "padded by a spreadsheet": text(PADDED),
     "numbered columns": text([range(5), *PADDED]),
+    "named columns": text([[f"Item {number}" for number in range(1, 6)], *PADDED]),
+    "no-break spaces": text(BASKETS).replace(" ", "\xa0", 1),
     "numbered lines": text([f"T{number}", *one] for number, one in enumerate(BASKETS)),
 }
 
@@ -56,6 +58,12 @@ def test_fimi_sets(save, sizes):
     data = read(save("# a comment\n" + text(lists, " ", " \n") + "\n", "retail.dat"))
     assert baskets(data) == tidy(lists)
     assert (data.audit.lines, data.audit.dropped) == (50, {"comment": 1, "empty row": 1})
+
+
+@pytest.mark.parametrize("top", ["Baskets of May,,\n,,\n", "sep=,\n", "Items\n"])
+def test_a_title_is_no_basket(save, top):
+    data = read(save(top + text(BASKETS)))
+    assert (baskets(data), data.audit.rows) == (tidy(BASKETS), 40 + top.count("\n"))
 
 
 def test_a_folder_or_archive_of_one_such_file(save, tmp_path):
@@ -82,14 +90,14 @@ ROWS = {
     "a cell": {"Items": [", ".join(one) for one in TABLED]},
     "a cell called product": {"Product": [", ".join(one) for one in TABLED]},
     "brackets": {"Product": [str(one) for one in TABLED]},
-    "ticks": {name: [name in one for one in TABLED] for name in NAMES},
+    "ticks": {name: [name in one for one in TABLED] for name in NAMES} | {"remark": ["fine"] * 40},
 }
 
 
 @pytest.mark.parametrize("form", ROWS)
 def test_a_row_for_each_basket(save, form):
     frame = pl.DataFrame({"order_id": range(40), "customer": [f"c{n % 7}" for n in range(40)], **ROWS[form]})
-    for source in (frame, save(frame.write_csv())):
+    for source in (frame, save("Baskets of May\n\n" + frame.write_csv())):
         data = read(source)
         assert baskets(data) == tidy(TABLED)
         assert (data.audit.rows, data.n_customers) == (40, 7)

@@ -53,6 +53,10 @@ def test_orders_that_stand_are_the_sales(parse, bought, step):
     assert any("refunded in part" in note and note.endswith(": 1.") for note in data.audit.notes)
 
 
+def test_exports_pasted_together(parse, bought):
+    assert bought(parse(HEADER, ",,,,$,,,,$,,,,,$,,", *ROWS[:4], HEADER, *ROWS[4:]), *COLUMNS) == SOLD
+
+
 def test_times_are_the_shops_own(parse, bought):
     times = dict(bought(parse(HEADER, *ROWS), "basket", "time"))
     assert (times["#1001"], times["#1002"]) == (datetime(2024, 3, 9, 23, 30), datetime(2024, 3, 11, 8))

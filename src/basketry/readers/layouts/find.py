@@ -60,8 +60,9 @@ def _of_table(table: Table, file: Path | None, settings: ReadSettings) -> Layout
     is_open = settings.layout is None
     if is_open and (layout := open_shopify(table, settings)):
         return layout
-    if file and sum(map(is_known, table.header)) < 2:
-        if is_open and not settings.columns and (layout := open_lists(file, settings.encoding, is_sure=False)):
+    if file and (known := sum(map(is_known, table.header))) < 2:
+        may_be_lists = is_open and not settings.columns and (not known or len(table.header) == 1)
+        if may_be_lists and (layout := open_lists(file, settings.encoding, is_sure=False)):
             return layout
         if headless := open_headless(file, table, settings):
             return Layout(headless)

@@ -19,7 +19,8 @@ from basketry.readers.textfile import TextFile
 
 HEAD_LINES = 2_000
 BATCH = 100_000
-COMMENT = re.compile(r"\s*(#+\s|#+$|%+\s|@[A-Za-z]+[= _])")
+COMMENT = re.compile(r"\s*(#+\s|#+$|%+\s|@[A-Za-z]+[= _]|```|sep=.\s*$)")
+TITLE = re.compile(r"(?i)items?|item\(s\)|products?|baskets?|transactions?")
 LABEL = re.compile(r"[A-Za-z#]{0,3}[0-9][0-9/:. -]*")
 """A number, a date or an id such as T100."""
 
@@ -28,11 +29,13 @@ def open_lists(path: Path, encoding: str | None, *, is_sure: bool) -> Layout | N
     """Unless the user has said so, None for a file that could as well be a table."""
     file = TextFile(path, encoding)
     try:
-        head = [line for line in islice(file.lines(), HEAD_LINES) if line.strip() and not COMMENT.match(line)]
+        top = list(islice(file.lines(), HEAD_LINES))
     except BasketryError:
         if is_sure:
             raise
         return None
+    n_titles = _title_lines(top)
+    head = [line for line in top[n_titles:] if line.strip() and not COMMENT.match(line)]
     if not head or "\0" in head[0] or head[0].startswith(("PAR1", "PK\x03")):
         return None
     separator = _separator(head)
@@ -48,12 +51,24 @@ def open_lists(path: Path, encoding: str | None, *, is_sure: bool) -> Layout | N
     notes = ["Each line is read as one basket, with no customer and no time."]
     if has_labels:
         notes.append(f"The first cell of each line, such as {rows[0][0][:40]}, is a label and not a product.")
-    lines, left_out = _read(file, separator, has_header=has_header, has_labels=has_labels)
+    lines, left_out = _read(file, separator, n_titles, has_header=has_header, has_labels=has_labels)
     if lines.is_empty():
         raise BasketryError(f"{path.name} has no products: give a line of them for each basket.")
     table = in_memory(path.name, lines, lambda row: f"line {lines['line'][row]:,}")
     roles = only(basket="line", product="cell")
     return Layout(table, roles, notes=notes, origin=lines["line"].to_numpy(), left_out=left_out)
+
+
+def _title_lines(top: list[str]) -> int:
+    """How many lines stand above the baskets: a word such as Items, or a phrase with the only empty line below it."""
+    texts = [line.strip().strip(',;"') for line in top]
+    if texts and TITLE.fullmatch(texts[0]):
+        return 1
+    gaps = [at for at, text in enumerate(texts[:-1]) if not text]
+    if not gaps or not 0 < gaps[0] <= gaps[-1] < 5 < len(texts) / 2:
+        return 0
+    is_phrase = re.fullmatch(r"[^,;|\t]*[^\W\d]{2} [^,;|\t]*", texts[0])
+    return gaps[-1] if is_phrase and not any(texts[0] in text for text in texts[1:]) else 0
 
 
 def _separator(head: list[str]) -> str:
@@ -81,9 +96,9 @@ def _trimmed(cells: list[str]) -> list[str]:
 
 
 def _numbers_the_columns(first: list[str], rest: list[list[str]]) -> bool:
-    """Whether the first line is 0,1,2 above names, as pandas writes it, or V1,V2,V3, as R does."""
+    """Whether the first line is 0,1,2 above names, as pandas writes it, or V1,V2,V3 or Item 1,Item 2,Item 3."""
     first = first[not first[0] :]
-    digits = [cell.removeprefix("V") for cell in first]
+    digits = [re.sub(r"(?i)^(V|item|product)[ _]?", "", cell) for cell in first]
     counts = any(digits == [str(number + start) for number in range(len(first))] for start in (0, 1))
     return counts and len(first) > 1 and not any(LABEL.fullmatch(cells[-1]) for cells in rest[:20])
 
@@ -120,11 +135,13 @@ def are_baskets(rows: list[list[str]], separator: str) -> bool:
     return wanders and len(widths) >= 2 + are_numbers and max(widths.values()) <= 0.8 * len(rows)
 
 
-def _read(file: TextFile, separator: str, *, has_header: bool, has_labels: bool) -> tuple[pl.DataFrame, dict[str, int]]:
+def _read(
+    file: TextFile, separator: str, n_titles: int, *, has_header: bool, has_labels: bool
+) -> tuple[pl.DataFrame, dict[str, int]]:
     """A row for each product on each line, and the lines that have none."""
-    parts, lines, n_lines, n_comments, n_cells = [], file.lines(), 0, 0, 0
+    parts, lines, n_lines, n_comments, n_cells = [], islice(file.lines(), n_titles, None), n_titles, n_titles, 0
     while batch := list(islice(lines, BATCH)):
-        numbers = [at for at, line in enumerate(batch) if line[0] not in "#%@" or not COMMENT.match(line)]
+        numbers = [at for at, line in enumerate(batch) if line[0] not in "#%@`s" or not COMMENT.match(line)]
         n_comments += len(batch) - len(numbers)
         try:
             rows = list(_split((batch[at] for at in numbers), separator))

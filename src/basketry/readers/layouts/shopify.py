@@ -5,7 +5,7 @@ import polars as pl
 
 from basketry.readers.column import Column, is_missing, load
 from basketry.readers.layouts.layout import Layout, only, widened
-from basketry.readers.numbers import typed
+from basketry.readers.numbers import parse_numbers
 from basketry.readers.roles import find_column
 from basketry.readers.settings import ReadSettings
 from basketry.readers.spelling import code_ids
@@ -52,10 +52,12 @@ def _status(columns: dict[str, Column], settings: ReadSettings, notes: list[str]
         words = column.text().str.to_lowercase().fill_null("")
         undone |= column.rows(words.is_in(NOT_SOLD))
         in_part |= column.rows(words.str.contains("^partially.refunded$"))
-    present = [columns[name] for name in ("Refunded Amount", "Total") if name in columns]
-    money = [(column, typed(column, settings.decimal)) for column in present]
-    if len(money) == 2 and all(values.dtype.is_numeric() for _, values in money):
-        refunded, total = (column.rows(values.cast(pl.Float64)) for column, values in money)
+    if {"Refunded Amount", "Total"} <= columns.keys():
+        # The header recurs where exports were pasted together.
+        is_order = np.append((names.str.to_lowercase().str.strip_chars("\ufeff") != "name").to_numpy(), False)[order]
+        money = [columns[name].used_by(is_order) for name in ("Refunded Amount", "Total")]
+        parsed = zip(money, parse_numbers(money, settings.decimal), strict=True)
+        refunded, total = (column.rows(values.cast(pl.Float64)) for column, values in parsed)
         undone |= (refunded >= total) & (total > 0)
 
     def orders(rows: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from basketry.readers.layouts.layout import Layout, in_memory, spread, widened
 from basketry.readers.layouts.lists import are_baskets
 from basketry.readers.names import NAMES, is_known, key
 from basketry.readers.roles import DESCRIPTIONS, Roles, recognise
-from basketry.readers.table import Table, check_rows
+from basketry.readers.table import Table, check_rows, listed
 
 NUMBERED = re.compile(r"(item|product|article|sku)[0-9]+")
 LISTS = re.compile(r"(item|product|sku)(s|s?lists?|names|ids|spurchased|sbought)|purchased(items|products)")
@@ -45,20 +45,31 @@ def open_wide(table: Table) -> Layout | None:
 def _open_ticks(table: Table) -> Layout | None:
     """A column for each product, with 1 or True where the basket has it."""
     names = [name for name in table.header if not is_known(name) and not INDEX.fullmatch(name)]
-    if len(names) < max(3, len(table.header) - 4):
-        return None
-    cells, n_rows = [], 0
-    for batch in table.batches(names):
-        for name in names:
-            if batch[name].dtype.is_nested() or batch[name].dtype in (pl.Object, pl.Binary, pl.Duration):
+    fewest = max(4, 0.6 * len(table.header))
+    cells: dict[str, list[pl.Series]] = {name: [] for name in names}
+    n_rows = 0
+    for batch in table.batches(names) if len(names) >= fewest else ():
+        for name in list(cells):
+            column = batch[name]
+            is_plain = column.dtype.is_numeric() or column.dtype in (pl.String, pl.Boolean)
+            if is_plain and (word := column.cast(pl.String).str.strip_chars().str.to_lowercase()).is_in(MARKS).all():
+                cells[name].append(word.is_in(TICKS).arg_true().cast(pl.Int32) + n_rows + 1)
+            elif n_rows:
                 return None
-            if not (word := batch[name].cast(pl.String).str.strip_chars().str.to_lowercase()).is_in(MARKS).all():
-                return None
-            rows = word.is_in(TICKS).arg_true().cast(pl.Int32) + n_rows + 1
-            cells.append(rows.to_frame(ROW).with_columns(pl.lit(name).alias(LISTED)))
+            else:
+                del cells[name]
+        if len(cells) < fewest:
+            return None
         n_rows += len(batch)
-    rest = replace(table, header=[one for one in table.header if one not in names])
-    return _layout(rest, pl.concat(cells), n_rows) if any(map(len, cells)) else None
+    if not any(len(rows) for parts in cells.values() for rows in parts):
+        return None
+    ticked = [pl.concat(parts).to_frame(ROW).with_columns(pl.lit(name).alias(LISTED)) for name, parts in cells.items()]
+    layout = _layout(
+        replace(table, header=[one for one in table.header if one not in cells]), pl.concat(ticked), n_rows
+    )
+    others = [name for name in names if name not in cells]
+    notes = [f"Columns that hold more than yes or no are no products: {listed(others)}."] if others else []
+    return replace(layout, notes=[*layout.notes, *notes])
 
 
 def holds_lists(columns: dict[str, Column], roles: Roles) -> bool:
