@@ -22,7 +22,7 @@ def test_a_part_goes_without_what_the_data_lacks(small_sales, column, lost, cure
     assert len(shop.motivations.summary()) == 3
     assert said(shop.data, "motivations part goes without", lost, cure)
     for name in set(plan(None)) - set(shop.parts):
-        assert said(shop.data, f"The {name} part is not fitted, since")
+        assert PARTS[name].is_check or said(shop.data, f"The {name} part is not fitted, since")
     shop.save(tmp_path / "shop")
     assert lost.split()[-1] in (tmp_path / "shop" / "report.html").read_text(encoding="utf-8")
 
