@@ -51,7 +51,7 @@ class Split:
     """The id of each visit's customer."""
     description: str
     sees_later_sales: bool = False
-    """Whether `learn` holds other customers' sales from after some of the visits."""
+    """Whether `learn` holds sales from after some of the visits."""
 
     def sample(self, most: int, seed: int = 0) -> Split:
         """The same test on at most this many of the visits, picked at random."""
@@ -128,7 +128,8 @@ def held_out(data: Dataset, *, seed: int = 0, part: int = 0, parts: int = HELD_O
     tests = _tests(data, hidden, "No customer has two purchases, so none can be held out: evaluate a longer export.")
     rest = _with_lines(data, [~marks for marks in hidden])
     unseen = Visits.next(rest, tests.customer)
-    return _split(rest, rest, tests.truth, unseen, unseen, "purchases held out at random")
+    split = _split(rest, rest, tests.truth, unseen, unseen, "purchases held out at random")
+    return replace(split, sees_later_sales=data.clock.has_dates)
 
 
 def folds(data: Dataset, k: int = 5, *, seed: int = 0, min_baskets: int = 2) -> list[Split]:

@@ -59,7 +59,7 @@ class Evaluation:
 
     @property
     def visit_dates(self) -> list[str]:
-        """Both "known" and "unknown", or only the second for data without days."""
+        """Both "known" and "unknown", or only the second for data without days and for held-out purchases."""
         return self.metrics["visit_date"].unique(maintain_order=True).to_list()
 
     def figure(self, model: str, metric: str, products: str = "all", visit_date: str = "unknown") -> dict[str, Any]:

@@ -78,7 +78,7 @@ def run_trial(
         notes.append(f"{len(customer):,} of {n_visits:,} test baskets were picked at random.")
     if any(split.sees_later_sales for split in splits):
         notes.append(
-            "With this split a model may learn from other customers' later sales, which flatters it: "
+            "With this split a model may learn from later sales, which flatters it: "
             "use a cut in time, or --learn-before."
         )
     pooled = {name: Pairs.join([sheet.pairs for sheet in some]) for name, some in sheets.items()}
@@ -115,7 +115,7 @@ def _sheets(
         split.known,
         long_tail(split.learn.baskets_per_product * split.learn.products["merchandise"].to_numpy()),
     )
-    asked: dict[str, Visits] = {"known": split.dated} if data.clock.has_gaps else {}
+    asked: dict[str, Visits] = {"known": split.dated} if data.clock.has_gaps and split.dated.exact else {}
     asked["unknown"] = split.undated
     # A baseline looks at the cuts only, so where both kinds of visit see the same baskets it is asked once.
     same_view = not data.clock.has_dates or np.array_equal(split.dated.cut, split.undated.cut)

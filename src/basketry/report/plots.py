@@ -80,15 +80,7 @@ def against(
         traces.append(point | {"type": "scatter", "mode": "markers", "hoverinfo": "skip", "showlegend": False})
     shares = {"tickformat": "~%", "rangemode": "tozero", "nticks": 6}
     chart = _plot(traces, shares | titled(across), shares | titled(up))
-    legend = {
-        "orientation": "h",
-        "x": 0,
-        "xref": "container",
-        "y": 1,
-        "yanchor": "bottom",
-        "itemclick": False,
-        "itemdoubleclick": False,
-    }
+    legend = {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "itemclick": False, "itemdoubleclick": False}
     chart["layout"] |= {"height": HEIGHT + 50, "hovermode": "closest", "showlegend": True, "legend": legend}
     return chart
 

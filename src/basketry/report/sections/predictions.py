@@ -10,7 +10,7 @@ from basketry.evaluate.evaluation import FEW_CUSTOMERS, Evaluation
 from basketry.report import plots
 from basketry.report.panels import Panel, Row
 from basketry.report.wording import counted, number, percent, roughly, title
-from basketry.shop.quality import MODEL, Quality
+from basketry.shop.quality import MODEL
 from basketry.shop.shop import Shop
 
 TITLE = None
@@ -19,13 +19,14 @@ LABELS = {
     "popularity": "Best sellers for everyone",
     "trending": "Best sellers of the last days",
     "personal frequency": "What they buy most often",
-    "TIFU-KNN": "Their recent habits, and similar customers'",
+    "TIFU-KNN": "Recent habits, and similar customers",
 }
 GROUPS = {
     "decay": "How much they bought it lately",
     "pair": "How often they bought it, and in a row",
     "rhythm": "Whether it is due again",
-    "occasion": "The day and the hour",
+    "occasion": "When the visit is",
+    "company": "The baskets that it was bought in",
     "customer": "How the customer shops",
     "category": "What they buy of its category",
     "product": "How it sells, and sells again",
@@ -35,13 +36,14 @@ GROUPS = {
 RIVAL = "personal frequency"
 FEW_PAIRS = 30
 """A step of the calibration curve with fewer is mostly noise."""
-CLOSE = 0.02
+CLOSE = 0.15
+"""Chances are good if they are off by less than this share of the rate of buying again, and two points at most."""
 
 
 def context(shop: Shop) -> dict[str, Any] | None:
-    if "quality" not in shop.parts:
+    if "reorder" not in shop.parts:
         return None
-    quality: Quality = shop.part("quality")
+    quality = shop.quality
     test = quality.evaluation
     pooled = _pooled(test) if test else None
     charts = [_trade_off(test, pooled), _calibration(test, pooled)] if test and pooled else []
@@ -74,6 +76,7 @@ def _comparison(test: Evaluation) -> dict[str, Any]:
         "rows": [row | {"label": LABELS[row["model"]], "ours": row["model"] == MODEL} for row in models.to_dicts()],
         "gain": lead["lead"] / rival if rival else None,
         "lead": lead,
+        "caveats": [note.partition(": ")[0].rstrip(".") + "." for note in test.notes],
         "dated": test.figure(MODEL, "ndcg", visit_date="known")["value"] if "known" in test.visit_dates else None,
     }
 
@@ -88,12 +91,11 @@ def _trade_off(test: Evaluation, pooled: dict[str, float]) -> Panel:
         ]
         lines[LABELS[model]] = recall.to_list(), precision.to_list(), notes
     dot = pooled["recall"], pooled["precision"]
+    headline = f"The rule catches {roughly(dot[0])} of reorders, and {roughly(dot[1])} of its offers are bought"
     return Panel(
         "trade-off",
         "Precision and recall",
-        "The more reorders an offer must catch, the more of it goes unbought"
-        if not pooled["true_positives"]
-        else f"To catch {roughly(dot[0])} of reorders, {roughly(dot[1])} of what is offered gets bought",
+        headline,
         "Offering more catches more reorders, but more offers miss. Higher is better. The dot is the table's rule.",
         plots.against(lines, "Reorders caught (recall)", "Offers bought (precision)", dot),
     )
@@ -113,7 +115,10 @@ def _calibration(test: Evaluation, pooled: dict[str, float]) -> Panel | None:
         LABELS[MODEL]: (predicted.to_list(), observed.to_list(), notes),
         "Exactly right": ([0, reach], [0, reach], ["", ""]),
     }
-    trust = "can be taken at face value" if error < CLOSE else "are only a rough guide"
+    rate = observed.dot(pairs) or 0
+    trust = (
+        "can be taken at face value" if error < min(CLOSE * rate / int(pairs.sum()), 0.02) else "are only a rough guide"
+    )
     return Panel(
         "calibration",
         "Calibration",
