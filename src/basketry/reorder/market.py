@@ -6,19 +6,17 @@ calendar a period is a day. Without one, customers share no time line: period âˆ
 
 from __future__ import annotations
 
-from collections import namedtuple
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from basketry.compute import simd
 from basketry.compute.jit import kernel
 from basketry.data import ragged
 from basketry.data.clock import DAY
 from basketry.data.dataset import Dataset
 from basketry.data.shard import Shard
+from basketry.reorder.layout import columns
 
 STEP = DAY
 EVERYTHING = 1 << 40
@@ -29,10 +27,12 @@ BLEND = np.array([0.4, 0.3, 0.2, 0.1], dtype=np.float32)
 SOON = 5
 """A product counts as bought again soon if that is within this many baskets."""
 
-# A product's row is one cache line. Decayed sums stand as of its `last` period with a sale.
-_NAMES = "sales buyers second_buyers trials hits soon_trials soon_hits log_gaps places last"
-_NAMES += " price_now price_usual decayed"
-COLUMN: Any = namedtuple("Column", _NAMES)(*range(13))
+COLUMN = columns(
+    "sales buyers second_buyers trials hits soon_trials soon_hits first_trials first_hits log_gaps places alone last "
+    "fresh_buyers price_now price_usual decayed"
+)
+"""A product's row. Decayed sums stand as of its `last` period with a sale."""
+WIDTH = COLUMN.decayed + len(HALF_LIVES)
 
 STOPPED_DAYS, STOPPED_SALES, FORGOTTEN_DAYS = 14, 10.0, 400
 """A product has stopped selling after that many days and expected sales without one, or after that many days."""
@@ -82,7 +82,7 @@ class Market:
     def __init__(self, data: Dataset, final: np.ndarray | None = None) -> None:
         """Before the first basket; or after the last, given the `products` that such a market had."""
         self.has_dates = data.clock.has_dates
-        self.products = simd.rows(len(data.products), simd.LANES) if final is None else final
+        self.products = np.zeros((len(data.products), WIDTH), np.float32) if final is None else final
         periods = np.concatenate([periods_of(shard, self.has_dates) for shard in data.shards])
         self.periods, sizes = np.unique(periods, return_counts=True)
         self.rates = np.log(2) / HALF_LIVES * STEP / DAY * self.has_dates
@@ -126,13 +126,10 @@ class Market:
 
     @cached_property
     def totals(self) -> np.ndarray:
-        """The baskets, `clock`, the shop's rates of buying again next and soon, and the most recent baskets."""
-        trials, hits, soon_trials, soon_hits = self.products[:, COLUMN.trials : COLUMN.soon_hits + 1].sum(
-            axis=0, dtype=float
-        )
-        return np.array(
-            [self.baskets[0], self.clock, hits / (trials + 1), soon_hits / (soon_trials + 1), self.baskets[1]]
-        )
+        """The baskets, `clock`, the most recent baskets, and the shop's rates of buying again next, soon, and soon
+        after a first purchase."""
+        trials, hits = self.products[:, COLUMN.trials : COLUMN.first_hits + 1].sum(axis=0, dtype=float).reshape(3, 2).T
+        return np.array([self.baskets[0], self.clock, self.baskets[1], *(hits / (trials + 1))])
 
     @cached_property
     def recent(self) -> np.ndarray:
@@ -200,6 +197,8 @@ def take_in(
                 for k in range(len(rates)):
                     fading = max(np.exp((state[j, COLUMN.last] - now) * rates[k]), 1e-12)
                     state[j, COLUMN.decayed + k] *= fading
+                    if k == 1:
+                        state[j, COLUMN.fresh_buyers] *= fading
                     if k == 0 or k == len(rates) - 1:
                         state[j, COLUMN.price_usual if k else COLUMN.price_now] *= fading
                 state[j, COLUMN.last] = now
@@ -211,6 +210,8 @@ def take_in(
                 state[j, COLUMN.decayed + k] += 1
             state[j, COLUMN.sales] += 1
             state[j, COLUMN.buyers] += earlier[line] == 0
+            state[j, COLUMN.fresh_buyers] += earlier[line] == 0
+            state[j, COLUMN.alone] += 1 / size
             state[j, COLUMN.second_buyers] += earlier[line] == 1
             state[j, COLUMN.log_gaps] += log_gap[line]
             if len(position):
@@ -220,3 +221,6 @@ def take_in(
                 for line in range(basket_start[basket - back], basket_start[basket - back + 1]):
                     state[product[line], trials] += 1
                     state[product[line], hits] += until[line] <= back
+                    if back == SOON and earlier[line] == 0:
+                        state[product[line], COLUMN.first_trials] += 1
+                        state[product[line], COLUMN.first_hits] += until[line] <= back

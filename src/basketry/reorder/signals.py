@@ -16,7 +16,7 @@ from basketry.data import ragged
 from basketry.data.dataset import Dataset
 from basketry.data.shard import Shard
 from basketry.data.visits import Visits
-from basketry.reorder import names, walk
+from basketry.reorder import layout, names, walk
 from basketry.reorder.market import EVERYTHING, STEP, Ledger, Market, line_values
 
 Result = TypeVar("Result")
@@ -192,16 +192,9 @@ class Signals:
             np.empty(room, np.float32),
         )
         slot_of, is_label, aisles = self._tables()
-        kept, weights = np.empty((most, walk.WIDTH), np.float32), np.empty((2, walk.N_WEIGHTS), np.float32)
-        scratch = (
-            slot_of,
-            kept,
-            np.empty(most, np.int32),
-            aisles,
-            *weights,
-            np.empty(len(novel[0]), np.float32),
-            is_label,
-        )
+        kept, weights = np.empty((most, layout.WIDTH), np.float32), np.empty((2, layout.N_WEIGHTS), np.float32)
+        merit, shared = np.empty(len(novel[0]), np.float32), np.empty(len(names.NAMES), np.float32)
+        scratch = slot_of, kept, np.empty(most, np.int32), aisles, *weights, merit, is_label, shared
         known = market.products, market.recent, self.category, market.totals, offer[0]
         columns = shard.time, shard.basket_start, *line_values(shard)
         sampling, low = (choice.sampling, np.uint64(choice.seed % 2**64)), 0
@@ -215,6 +208,6 @@ class Signals:
     def _tables(self) -> tuple[np.ndarray, ...]:
         """Scratch as large as the catalogue, one for each thread. The kernel leaves it as it found it."""
         if not hasattr(self._local, "tables"):
-            n, aisles = len(self.category), np.zeros((self.category.max(initial=0) + 1, 8), np.float32)
+            n, aisles = len(self.category), np.zeros((self.category.max(initial=0) + 1, len(layout.AISLE)), np.float32)
             self._local.tables = np.full(n, -1, np.int32), np.zeros(n, bool), aisles
         return self._local.tables
