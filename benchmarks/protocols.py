@@ -5,7 +5,7 @@ from dataclasses import replace
 from harness import DATA
 
 import basketry as bk
-from basketry.data.splits import given_split, last_baskets
+from basketry.data.splits import cut_in_time, given_split, last_baskets
 from basketry.readers.sample import complete_journey
 
 
@@ -30,3 +30,8 @@ def tafeng(learn_before="2001-02-01"):
     """
     data = bk.read(DATA / "tafeng" / "baskets.parquet", trip_columns=["part"])
     return given_split(everything_sells(data), "part", learn_before=learn_before)
+
+
+def online_retail():
+    """The default split of `basketry evaluate`, a cut in time. Measured at k = 10."""
+    return cut_in_time(everything_sells(bk.read(DATA / "online-retail" / "online_retail.parquet")))

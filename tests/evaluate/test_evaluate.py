@@ -179,13 +179,14 @@ def test_the_command_writes_the_figures_of_a_given_split(basketry, sales, tmp_pa
     tests = sales.drop_nulls().sort("time").unique("customer", keep="last")["basket"]
     sales.with_columns(part=pl.col("basket").is_in(tests.implode())).write_parquet(path := tmp_path / "sales.parquet")
     (tmp_path / "tests.csv").write_text(
-        "\ufeffOrder ID\r\n" + "".join(f" {one}\r\n" for one in tests), encoding="utf-8"
+        "\ufeffOrder ID\r\n" + "".join(f" {one}\r\n" for one in [*tests, "b-9"]), encoding="utf-8"
     )
     tables = []
     for flags in (["--test-column", "part=true"], ["--test-baskets", tmp_path / "tests.csv", "--threads", "1"]):
         done = basketry("evaluate", path, *flags, "--effort", "quick", "--out", tmp_path / "figures.parquet")
         assert done.status == 0 and done.out.startswith("Date known: "), done.err
         tables.append(pl.read_parquet(tmp_path / "figures.parquet"))
+    assert "such as 'b-9', are left out: 1." in done.err
     assert tables[0].equals(tables[1]) and tables[0]["customers"].max() == len(tests)
 
 

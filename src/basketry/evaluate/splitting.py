@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from basketry.compute.progress import log
 from basketry.data import splits
 from basketry.data.dataset import Dataset
 from basketry.data.splits import Split
@@ -31,9 +32,22 @@ def make_splits(data: Dataset, settings: EvaluationSettings, seed: int = 0) -> l
         case "folds":
             return splits.folds(data, settings.folds or FOLDS, seed=seed, min_baskets=least)
         case "given":
-            tests = _basket_ids(settings.test_baskets) if settings.test_column is None else settings.test_column
+            tests = (
+                _known(_basket_ids(settings.test_baskets), data)
+                if settings.test_column is None
+                else settings.test_column
+            )
             return [splits.given_split(data, tests, learn_before=before)]
     return [splits.held_out(data, seed=seed)]
+
+
+def _known(ids: pl.Series, data: Dataset) -> pl.Series:
+    """A basket may be gone for good reason, as when all of it was returned, so a stray id gets a note only."""
+    baskets = pl.concat([shard.baskets["basket"] for shard in data.shards])
+    stray = ids.filter(~ids.is_in(baskets.implode())).sort()
+    if 0 < len(stray) < ids.count():
+        log.info(f"Test ids that name no basket of the data, such as {stray[0][:60]!r}, are left out: {len(stray):,}.")
+    return ids
 
 
 def _basket_ids(source: Any) -> pl.Series:
