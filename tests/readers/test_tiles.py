@@ -1,7 +1,11 @@
 """A large file is read in blocks and tiles, on several threads. None of that may show in the dataset."""
 
+import csv
+import io
 import random
 import re
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -9,9 +13,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from basketry import read
-from basketry.compute import gather
-from basketry.readers import quoting, returns, textfile
+from basketry.compute import gather, native
+from basketry.errors import BasketryError
+from basketry.readers import returns, textfile
 from basketry.readers.coder import Coder
+from basketry.readers.scan import cells_of, scan
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
@@ -56,24 +62,55 @@ def test_codes_outgrow_a_narrow_type():
     assert values.gather(codes).equals(series)
 
 
-def test_marks_agree_with_a_plain_reading(monkeypatch):
-    monkeypatch.setattr(quoting, "STEP", 64)
-    rng, cell = random.Random(0), r'(?:"(?:[^"]|"")*"|[^",\r\n]*)'
-    pieces = ["a,", ",", "abcdefg\n", "\r\n", '"x,\n""y""",', '"\r"\n', '"', "\r", "b"]
+def test_the_scanner_agrees_with_the_csv_module():
+    rng, cell = random.Random(0), r'(?:"(?:[^"\0]|"")*"|[^",\r\n\0]*)'
+    cells = ["", '""', "a", '"a"', "é", "12345678", "123456789", "0123456789" * 7, '"x,\r\n""y"""', '"\r"', " a"]
     regular = 0
-    for _ in range(500):
-        text = "".join(rng.choices(pieces, [9, 9, 9, 9, 9, 3, 0.5, 0.5, 1], k=rng.randint(0, 60))) + "\n"
-        marks = quoting.Marks(text.encode(), ",")
-        bare = "".join("q" * len(part) if at % 2 else part for at, part in enumerate(re.split('("[^"]*"?)', text)))
-        assert marks.last_row_end() == bare.rfind("\n") + 1
-        assert marks.is_regular() == bool(re.fullmatch(rf"(?:{cell}(?:,{cell})*\r?\n)+", text))
-        if marks.is_regular():
+    for _ in range(200):
+        rows = [",".join(rng.choices(cells, k=rng.choice([0, 3, 3, 3]))) for _ in range(rng.randint(1, 12))]
+        text = "".join(row + rng.choice(["\n", "\r\n"]) for row in rows)
+        at = rng.randrange(len(text))
+        text = text[:at] + rng.choice(["", "", "", '"', ",", "\n", "\r", "\0", "z"]) + text[at:]
+        lines = io.BytesIO(text.encode())
+        blocks = iter(lambda: lines.read(rng.randint(0, 200)) + lines.readline(), b"")  # noqa: B023
+        coded, is_whole = scan(cells_of(blocks, ",", 3), {"c": 2, "a": 0, "b": 1}, "text", 0)
+        assert is_whole == bool(re.fullmatch(rf"(?:(?:{cell},{cell},{cell})?\r?\n)+", text))
+        if is_whole:
             regular += 1
-            rows = bare.splitlines()
-            assert marks.sizes() == (len(rows), rows.count(""), bare.count(","))
-    assert 100 < regular < 400
+            expected = [[one or None for one in row or [""] * 3] for row in csv.reader(io.StringIO(text, newline=""))]
+            assert [list(row) for row in pl.concat(coded).select("a", "b", "c").rows()] == expected
+            assert all(values.n_unique() == len(values) for values, _ in coded.columns.values())
+    assert 80 < regular < 180
 
 
-@pytest.mark.parametrize("start", ["x^", "\n1", "é"])
-def test_a_block_may_start_with_anything(save, start):
-    assert read(save(f"basket,product\n{start},tea\n2,jam\n")).n_purchases == 2
+def test_the_scanner_tells_many_like_values_apart():
+    moments = pl.from_epoch(pl.Series("time", np.random.default_rng(0).integers(400_000, size=300_000)), "s")
+    text = moments.dt.to_string().to_frame()
+    blocks = (part.write_csv(include_header=False).encode() for part in text.iter_slices(30_000))
+    coded, is_whole = scan(cells_of(blocks, ",", 1), {"time": 0}, "text", 0)
+    assert is_whole and len(coded.columns["time"][0]) == moments.n_unique()
+    assert_frame_equal(pl.concat(coded), text)
+
+
+def test_a_bad_byte_far_down_is_named(tmp_path):
+    (path := tmp_path / "sales.csv").write_bytes(
+        "basket,product\n1,thé\n".encode() + b"2,jam\n" * 150_000 + b"3,\xe9\n"
+    )
+    with pytest.raises(BasketryError, match="Line 150,003 "):
+        read(path)
+
+
+def test_compiled_kernels_need_no_numba(save):
+    path = save("basket,product\n" + "1,tea\n" * 100_000)
+    read(path)
+    script = f"import sys, basketry; basketry.read({str(path)!r}); assert 'numba' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_damaged_machine_code_is_not_run(tmp_path):
+    (tmp_path / "file").touch()
+    places = [tmp_path / "file" / "unwritable.o", tmp_path / "kernel.o"]
+    native._keep(places, b"machine code")
+    assert native._recall(places) == b"machine code"
+    places[1].write_bytes(places[1].read_bytes()[:-1])
+    assert native._recall(places) is None

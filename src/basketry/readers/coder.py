@@ -30,7 +30,7 @@ class _Runs(NamedTuple):
 
 class Coder:
     def __init__(self) -> None:
-        self._known = _HashTable()
+        self._known = HashTable()
         self._values: list[pl.Series] = []
         self._codes: list[np.ndarray] = []
         self._runs: list[_Runs] = []
@@ -50,7 +50,7 @@ class Coder:
         else:
             self._code_runs()
             codes, new = self._known.code(hashes)
-            self._codes.append(codes)
+            self._codes.append(codes.astype(np.min_scalar_type(-self._known.size)))
             if len(new) or not self._values:
                 self._values.append(_copied(batch, new))
 
@@ -63,7 +63,7 @@ class Coder:
         if self._runs:
             (hashes, values, sizes), self._runs = zip(*self._runs, strict=True), []
             codes, new = self._known.code(np.concatenate(hashes))
-            self._codes.append(codes.astype(np.int32).repeat(np.concatenate(sizes)))
+            self._codes.append(codes.repeat(np.concatenate(sizes)))
             self._values.append(_at(pl.concat(values), new))
 
 
@@ -80,69 +80,72 @@ def _copied(batch: pl.Series, rows: np.ndarray) -> pl.Series:
     return values + "" if values.dtype == pl.String else values
 
 
-class _HashTable:
+class HashTable:
     """Open addressing. A slot holds a code, and code 0 stands in all the free ones, so a look-up needs no branch."""
 
     def __init__(self) -> None:
-        self._hashes = np.empty(0, dtype=np.uint64)
-        self._slots = np.empty(0, dtype=np.uint16)
-        self._size = self._placed = 0
+        self.hashes = np.empty(0, dtype=np.uint64)
+        self.slots = np.empty(0, dtype=np.int32)
+        self.size = self.placed = 0
 
     def code(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The code of each hash, in a narrow type, and a position of each new one, rising as their codes do."""
-        if not self._size:
+        """The code of each hash, and a position of each new one, rising as their codes do."""
+        if not self.size:
             new, codes = _distinct(hashes)
-            self._append(hashes.take(new))
+            self.append(hashes.take(new))
             return codes, new
-        self._place()
+        self.reserve()
         codes, missing = self._look_up(hashes)
         if not len(missing):
             return codes, missing
         new, found = _distinct(hashes.take(missing))
-        codes = codes.astype(_holding(self._size + len(new)), copy=False)
-        codes[missing] = found + self._size
-        self._append(hashes.take(missing[new]))
+        codes[missing] = found + self.size
+        self.append(hashes.take(missing[new]))
         return codes, missing[new]
 
     def _look_up(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The codes, and the rising positions of the hashes that have none."""
-        slots = _top(hashes, len(self._slots))
-        codes = self._slots.take(slots)
-        waiting = np.flatnonzero(self._hashes.take(codes) != hashes)
+        slots = _top(hashes, len(self.slots))
+        codes = self.slots.take(slots)
+        waiting = np.flatnonzero(self.hashes.take(codes) != hashes)
         missing = np.zeros(len(hashes), dtype=bool)
         at, found = slots.take(waiting), codes.take(waiting)
         while len(waiting):
             missing[waiting] = found == 0
             taken = np.flatnonzero(found)
             waiting, at = waiting.take(taken), at.take(taken) + 1
-            codes[waiting] = found = self._slots.take(at, mode="wrap")
-            others = np.flatnonzero(self._hashes.take(found) != hashes.take(waiting))
+            codes[waiting] = found = self.slots.take(at, mode="wrap")
+            others = np.flatnonzero(self.hashes.take(found) != hashes.take(waiting))
             waiting, at, found = waiting.take(others), at.take(others), found.take(others)
         return codes, np.flatnonzero(missing)
 
-    def _append(self, hashes: np.ndarray) -> None:
-        size = self._size + len(hashes)
-        if size > len(self._hashes):
-            self._hashes, old = np.empty(2 * size, dtype=np.uint64), self._hashes
-            self._hashes[: self._size] = old[: self._size]
-        self._hashes[self._size : size], self._size = hashes, size
+    def append(self, hashes: np.ndarray) -> None:
+        """Give new hashes the next codes. Their slots wait for `reserve`, which for a single batch never comes."""
+        size = self.size + len(hashes)
+        self.hashes = with_room(self.hashes, self.size, size)
+        self.hashes[self.size : size], self.size = hashes, size
 
-    def _place(self) -> None:
-        """Give slots to the newest codes. It waits for a look-up, which for a single batch never comes."""
-        if 4 * self._size > len(self._slots) or self._slots.dtype != _holding(self._size):
-            room = max(1 << (6 * self._size).bit_length(), SMALLEST_TABLE)
-            self._slots, self._placed = np.zeros(room, dtype=_holding(self._size)), 1
-        codes = np.arange(self._placed, self._size, dtype=self._slots.dtype)
-        at, self._placed = _top(self._hashes[self._placed : self._size], len(self._slots)), self._size
+    def reserve(self, more: int = 0) -> None:
+        """Give every code its slot, and make room for so many more."""
+        self.hashes = with_room(self.hashes, self.size, self.size + more)
+        if (needed := 3 * self.size + more) >= len(self.slots):
+            self.slots, self.placed = np.zeros(max(1 << needed.bit_length(), SMALLEST_TABLE), dtype=np.int32), 1
+        codes = np.arange(self.placed, self.size, dtype=np.int32)
+        at, self.placed = _top(self.hashes[self.placed : self.size], len(self.slots)), self.size
         while len(codes):
-            free = np.flatnonzero(self._slots.take(at) == 0)
-            self._slots[at.take(free)] = codes.take(free)  # Of several that want one slot, one has it.
-            lost = np.flatnonzero(self._slots.take(at) != codes)
-            codes, at = codes.take(lost), (at.take(lost) + 1) & (len(self._slots) - 1)
+            free = np.flatnonzero(self.slots.take(at) == 0)
+            self.slots[at.take(free)] = codes.take(free)  # Of several that want one slot, one has it.
+            lost = np.flatnonzero(self.slots.take(at) != codes)
+            codes, at = codes.take(lost), (at.take(lost) + 1) & (len(self.slots) - 1)
 
 
-def _holding(n_codes: int) -> type[np.integer]:
-    return np.uint16 if n_codes < 1 << 16 else np.int32
+def with_room(array: np.ndarray, used: int, needed: int, expected: int = 0) -> np.ndarray:
+    """The array, or else a longer one with the same start. What is never written takes no memory."""
+    if needed <= len(array):
+        return array
+    longer = np.empty(2 * max(needed, expected), dtype=array.dtype)
+    longer[:used] = array[:used]
+    return longer
 
 
 def _top(hashes: np.ndarray, size: int) -> np.ndarray:

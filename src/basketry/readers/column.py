@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from basketry.compute.gather import gather, in_tiles, occurring
 from basketry.compute.pool import Pool
 from basketry.errors import BasketryError
 from basketry.readers.coder import Coder, encode
-from basketry.readers.table import MAX_CELL, Table, check_rows
+from basketry.readers.table import MAX_CELL, CodedRows, Table, check_rows
 
 MISSING = ["", "null", "\\n", "n/a", "#n/a", "nan", "<na>", "nat", "(null)", "(blank)", "-", "–", "—"]
 """How programs and people write "no value", in lower case. `NA` and `NONE` may also be ids or names."""
@@ -61,22 +61,28 @@ def is_missing(text: pl.Series) -> pl.Series:
 
 def load(table: Table, names: Sequence[str]) -> dict[str, Column]:
     """Read and code the named columns, a batch at a time, so that their text is never in memory all at once."""
+    names = list(dict.fromkeys(names))
+    batches = table.batches(names)
+    coded = batches.columns if isinstance(batches, CodedRows) else _code(batches, names, table.name)
+    columns = {name: Column(name, *coded[name], table) for name in names}
+    for column in columns.values():
+        if column.values.dtype == pl.String and (column.values.str.len_bytes() > MAX_CELL).any():
+            column.refuse(column.values.str.len_chars() > MAX_CELL, f"with over {MAX_CELL:,} characters: shorten it")
+    return columns
+
+
+def _code(batches: Iterable[pl.DataFrame], names: list[str], source: str) -> dict[str, tuple[pl.Series, np.ndarray]]:
     coders = {name: Coder() for name in names}
     n_rows = 0
     with Pool() as pool:
-        for batch in table.batches(list(coders)):
+        for batch in batches:
             n_rows += len(batch)
-            check_rows(n_rows, table.name)
+            check_rows(n_rows, source)
             for name, dtype in batch.schema.items():
                 if dtype.is_nested() or dtype == pl.Object:
-                    raise BasketryError(f"Column {name} of {table.name} holds lists or objects: give one value a row.")
+                    raise BasketryError(f"Column {name} of {source} holds lists or objects: give one value a row.")
             pool.map(lambda part: coders[part.name].add(part), batch)
-        finished = pool.map(lambda name: Column(name, *coders.pop(name).finish(), table), list(coders))
-    columns = {column.name: column for column in finished}
-    for column in columns.values():
-        if column.values.dtype == pl.String:
-            column.refuse(column.values.str.len_chars() > MAX_CELL, f"with over {MAX_CELL:,} characters: shorten it")
-    return columns
+        return dict(zip(names, pool.map(lambda name: coders.pop(name).finish(), names), strict=True))
 
 
 def by_distinct(series: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:

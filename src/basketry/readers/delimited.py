@@ -1,25 +1,23 @@
-"""Delimited text. Polars parses the blocks that are plainly regular; the `csv` module takes over at the first other."""
+"""Delimited text. Kernels scan the blocks that are plainly regular; the `csv` module takes over at the first other."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
 
-from basketry.compute.pool import Pool
 from basketry.errors import BasketryError
 from basketry.readers.names import is_known
-from basketry.readers.quoting import Marks
+from basketry.readers.scan import cells_of, scan
 from basketry.readers.table import MAX_CELL, Table, tidy_header
-from basketry.readers.textfile import MAX_LINE, TextFile
+from basketry.readers.textfile import TextFile
 
 SEPARATORS = ",;\t|"
 HEAD_LINES = 200
-PLAIN_START = re.compile(rb'["0-9A-Za-w]')
 FOOTER = re.compile(r"\W*(grand |sub)?(totals?|sum|summe)\b", re.IGNORECASE)
 
 
@@ -75,67 +73,41 @@ class _Delimited:
     named: bool
     notes: list[str]
 
-    def batches(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        yield pl.DataFrame(schema=dict.fromkeys(names, pl.String))
-        done = 0
-        frames = map(self._parse, self._blocks())
-        with Pool() as ahead:
-            coming = ahead.start(next, frames, False)
-            while isinstance(frame := coming(), pl.DataFrame):
-                coming = ahead.start(next, frames, False)
-                done += len(frame)
-                yield pl.DataFrame([frame[name] for name in names])
-        if frame is None:
-            places = [self.header.index(name) for name in names]
-            rows = islice(self._rows(), done, None)
-            while batch := [cells for _, cells in islice(rows, 2_000_000 // (len(self.header) + 30))]:
-                yield pl.DataFrame({name: [row[at] for row in batch] for name, at in zip(names, places, strict=True)})
+    def batches(self, names: Sequence[str]) -> Iterable[pl.DataFrame]:
+        places = {name: self.header.index(name) for name in names}
+        # A file of one small block is not worth loading the kernels for.
+        is_small = not any(islice(self.file.blocks(), 1, 2))
+        blocks = iter([None]) if is_small else cells_of(self._blocks(), self.separator, len(self.header))
+        coded, is_whole = scan(blocks, places, self.file.path.name, self.file.path.stat().st_size)
+        if not is_whole:
+            return chain(coded, self._remaining(places, coded.n_rows))
+        self._note_encoding()
+        return coded
+
+    def _remaining(self, places: dict[str, int], done: int) -> Iterator[pl.DataFrame]:
+        rows, schema = islice(self._rows(), done, None), dict.fromkeys(places, pl.String)
+        while batch := [cells for _, cells in islice(rows, 2_000_000 // (len(self.header) + 30))]:
+            yield pl.DataFrame({name: [row[at] or None for row in batch] for name, at in places.items()}, schema)
+        self._note_encoding()
+
+    def _note_encoding(self) -> None:
         if self.file.encoding == "cp1252" and not self.named:
             self.notes.append(f"{self.file.path.name} was read as Western European text: --encoding names another.")
 
     def locate(self, row: int) -> str:
         return f"line {next(islice(self._rows(), row, None))[0]:,}"
 
-    def _blocks(self) -> Iterator[Marks]:
-        """The text below the header, cut only outside quotes."""
-        skip, rest = self.skip, b""
+    def _blocks(self) -> Iterator[bytes]:
+        """The text below the header."""
+        skip = self.skip
         for block in self.file.blocks():
             if skip:
                 lines = block.splitlines(keepends=True)
                 block, skip = b"".join(lines[skip:]), max(skip - len(lines), 0)
-            marks, rest = Marks(rest + block, self.separator), b""
-            if len(marks.block) < 4 * MAX_LINE and marks.ends_in_quotes():
-                end = marks.last_row_end()
-                marks, rest = Marks(marks.block[:end], self.separator), marks.block[end:]
-            if marks.block:
-                yield marks
-        if rest:
-            yield Marks(rest, self.separator)
-
-    def _parse(self, marks: Marks) -> pl.DataFrame | None:
-        """The block's rows, or None unless every one of them is well formed."""
-        if not marks.is_regular():
-            return None
-        schema = {f"c{number}": pl.String for number in range(len(self.header))}
-        # A made-up header, which costs a copy, keeps polars from misreading an empty row or a sign of compression.
-        top = b"" if PLAIN_START.match(marks.block) else self.separator.join(schema).encode() + b"\n"
-        try:
-            frame = pl.scan_csv(
-                top + marks.block,
-                has_header=bool(top),
-                separator=self.separator,
-                schema=schema,
-                quote_char='"' if marks.has_quotes else None,
-            ).collect()
-        except pl.exceptions.PolarsError:
-            return None
-        frame.columns = self.header
-        # Polars refuses a long row, but fills a short one with nulls.
-        if frame[:, -1].has_nulls():
-            rows, blank, separators = marks.sizes()
-            if rows != len(frame) or separators != (rows - blank) * (len(self.header) - 1):
-                return None
-        return frame
+            if self.file.encoding is not None and not _is_utf8(block):
+                for _ in self.file.lines():
+                    pass  # It stops at the line that is at fault, and names it.
+            yield block
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         """Every row with its line. A footer comes as an empty row; any other row of the wrong width is refused."""
@@ -181,3 +153,11 @@ class _Delimited:
 
     def _broken(self, line: int, fault: str) -> BasketryError:
         return BasketryError(f"Line {line:,} of {self.file.path.name} {fault}: mend or remove that line.")
+
+
+def _is_utf8(block: bytes) -> bool:
+    try:
+        pl.Series([block]).cast(pl.String)
+    except pl.exceptions.ComputeError:
+        return False
+    return True

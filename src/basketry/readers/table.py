@@ -1,8 +1,9 @@
 """A table as every kind of input offers it: a header, and rows in batches."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from basketry.errors import BasketryError
@@ -10,10 +11,24 @@ from basketry.errors import BasketryError
 MAX_ROWS = 200_000_000
 MAX_COLUMNS = 2_000
 MAX_CELL = 100_000
+CELLS_PER_BATCH = 1 << 21
 
 
 def _row_number(row: int) -> str:
     return f"row {row + 1:,}"
+
+
+@dataclass(frozen=True)
+class CodedRows:
+    """Batches from a source that has coded them already: for each column, its distinct values and a code a row."""
+
+    columns: dict[str, tuple[pl.Series, np.ndarray]]
+    n_rows: int
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        step = CELLS_PER_BATCH // (len(self.columns) + 8)
+        for low in range(0, max(self.n_rows, 1), step):
+            yield pl.DataFrame({name: one[codes[low : low + step]] for name, (one, codes) in self.columns.items()})
 
 
 @dataclass(frozen=True)
