@@ -1,0 +1,45 @@
+"""Choosing customers by a label: any column of the table of customers."""
+
+from difflib import get_close_matches
+
+import numpy as np
+import polars as pl
+
+from basketry.data.dataset import Dataset
+from basketry.data.ids import spell
+from basketry.errors import BasketryError
+
+OWN = "segment"
+"""The column that a bare value refers to."""
+LISTED = 12
+
+
+def customers_of(data: Dataset, segment: object) -> np.ndarray:
+    """A mark for each customer code: who is in `COLUMN=VALUE`, or has a bare value in the column `segment`.
+
+    Case and outer spaces count only where they tell two labels apart. An anonymous basket is in no segment: its
+    code, −1, needs a False appended to these marks.
+    """
+    text, columns = spell(segment), data.customers.columns
+    if columns == ["customer"] and not text.lower().startswith("customer="):
+        raise BasketryError(f"Nothing is known of the customers to find {text!r} by: add --customers FILE.")
+    name, value = text.split("=", 1) if "=" in text else (OWN, text)
+    if not (found := _matches(name, columns)):
+        others = _listing(name, columns[1:])
+        raise BasketryError(f"The customers have no column {name!r}: give --segment COLUMN=VALUE, with {others}.")
+    labels = data.customers[found[0]]
+    values = labels.drop_nulls().unique().sort()
+    spellings = [str(one) if isinstance(one, bool) else spell(one) for one in values]
+    if not (wanted := _matches(value, spellings)):
+        raise BasketryError(f"No customer has {value!r} in {found[0]}: choose {_listing(value, spellings)}.")
+    chosen = values.filter(pl.Series(spellings).is_in(wanted))
+    return labels.is_in(chosen.implode()).fill_null(False).to_numpy(writable=True)
+
+
+def _matches(text: str, choices: list[str]) -> list[str]:
+    return [text] if text in choices else [one for one in choices if one.strip().lower() == text.strip().lower()]
+
+
+def _listing(text: str, choices: list[str]) -> str:
+    shown = choices if len(choices) <= LISTED else get_close_matches(text, choices[:5_000], LISTED, 0)
+    return f"one of {', '.join(shown)}{', …' * (len(shown) < len(choices))}" if shown else "a column that has values"
