@@ -13,16 +13,17 @@ from basketry.compute.pool import Pool
 Result = TypeVar("Result")
 
 TILE = 1 << 16
-TILES_PER_TASK = 8
+TASKS_PER_THREAD = 8
 
 
 def in_tiles(work: Callable[[slice], Result], n_rows: int) -> list[Result]:
     """`work(tile)` for each tile of the rows, in their order. There is at least one tile."""
     tiles = [slice(low, low + TILE) for low in range(0, max(n_rows, 1), TILE)]
-    if len(tiles) <= TILES_PER_TASK:
+    if len(tiles) <= 2:
         return [work(tile) for tile in tiles]
-    with Pool() as pool:
-        tasks = [tiles[low : low + TILES_PER_TASK] for low in range(0, len(tiles), TILES_PER_TASK)]
+    with Pool(calls_blas=False) as pool:
+        step = -(-len(tiles) // (TASKS_PER_THREAD * pool.threads))
+        tasks = [tiles[low : low + step] for low in range(0, len(tiles), step)]
         return [result for done in pool.map(lambda task: [work(tile) for tile in task], tasks) for result in done]
 
 

@@ -63,13 +63,15 @@ _serial_blas = _SerialBlas()
 class Pool:
     """Threads that run serial, GIL-free kernels. Use it in a `with` block: no thread outlives it."""
 
-    def __init__(self, threads: int | None = None) -> None:
+    def __init__(self, threads: int | None = None, *, calls_blas: bool = True) -> None:
         self.threads = threads or _limit.get() or available_threads()
+        self._calls_blas = calls_blas  # Finding the libraries takes longer than many a short job.
         self._executor: ThreadPoolExecutor | None = None
         self._stack = ExitStack()
 
     def __enter__(self) -> Pool:
-        self._stack.enter_context(_serial_blas)
+        if self._calls_blas:
+            self._stack.enter_context(_serial_blas)
         if self.threads > 1:
             self._executor = ThreadPoolExecutor(self.threads, thread_name_prefix="basketry")
             self._stack.callback(self._executor.shutdown, cancel_futures=True)

@@ -59,9 +59,7 @@ def build_dataset(
     baskets, place = baskets.with_row_index("_row"), np.empty(len(baskets), dtype=np.int32)
 
     def shard(number: int) -> Shard:
-        visits = baskets[baskets_of(number)].sort(
-            pl.col("customer").cast(pl.UInt32, wrap_numerical=True), "time", pl.col("basket").str.len_bytes(), "basket"
-        )
+        visits = _in_order(baskets[baskets_of(number)])
         place[visits["_row"].to_numpy()] = np.arange(len(visits))
         rows = lines_of(number)
         return _shard(visits, place.take(basket.take(rows)), {name: one.take(rows) for name, one in columns.items()})
@@ -78,7 +76,7 @@ def shard_count(n_lines: int) -> int:
 
 def shard_of(ids: pl.Series, n_shards: int) -> np.ndarray:
     """The shard of each id, by a hash that no library release can change."""
-    hashes = np.array([zlib.crc32(one) for one in ids.cast(pl.Binary).to_list()], dtype=np.uint32)
+    hashes = np.fromiter(map(zlib.crc32, ids.cast(pl.Binary).to_list()), dtype=np.uint32, count=len(ids))
     # CRC is linear, so similar ids share its low bits: a multiplication spreads them.
     return ((hashes * np.uint32(2_654_435_761)) >> 16).astype(np.int32) % n_shards
 
@@ -107,6 +105,13 @@ def _deal(home: np.ndarray, basket: np.ndarray, n_shards: int) -> Callable[[int]
     return lambda shard: np.concatenate(
         [order[low:high] for low, high in edges[:, shard : shard + 2].tolist()], dtype=np.intp
     )
+
+
+def _in_order(visits: pl.DataFrame) -> pl.DataFrame:
+    """By customer, with the anonymous last, then by time and id. Polars is quick where its first key decides."""
+    customer, time = visits["customer"].to_numpy().astype(np.uint32), visits["time"].to_numpy()
+    rough = customer.astype(np.uint64) << 32 | time.astype(np.int64).clip(0, 2**32 - 1).astype(np.uint64)
+    return visits.sort(pl.Series(rough), "time", pl.col("basket").str.len_bytes(), "basket", multithreaded=False)
 
 
 def _shard(visits: pl.DataFrame, basket: np.ndarray, lines: dict[str, np.ndarray]) -> Shard:
@@ -148,8 +153,13 @@ def _sort(key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if int(key.max(initial=0)).bit_length() + width > 63:
         order = np.argsort(key)
         return order, key[order]
-    packed = np.sort(key << width | np.arange(len(key)))
-    return packed & ((1 << width) - 1), packed >> width
+    order = np.arange(len(key))
+    key = key << width
+    key |= order
+    key.sort()
+    np.bitwise_and(key, (1 << width) - 1, out=order)
+    key >>= width
+    return order, key
 
 
 def _complete(products: pl.DataFrame) -> pl.DataFrame:

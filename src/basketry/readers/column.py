@@ -34,7 +34,10 @@ class Column:
     def text(self) -> pl.Series:
         """The values as text without stray spaces; empty ones are null."""
         values = self.values.dt.to_string() if self.values.dtype == pl.Duration else self.values
-        return values.cast(pl.String).str.strip_chars().replace("", None)
+        values = values.cast(pl.String)
+        if not in_parts(values, lambda part: part.str.contains(r"^$|^\s|\s$")).any():
+            return values
+        return values.str.strip_chars().replace("", None)
 
     def used_by(self, live: np.ndarray) -> Column:
         """The column with null for values that only other rows hold, such as a footer's."""
@@ -83,6 +86,11 @@ def _code(batches: Iterable[pl.DataFrame], names: list[str], source: str) -> dic
                     raise BasketryError(f"Column {name} of {source} holds lists or objects: give one value a row.")
             pool.map(lambda part: coders[part.name].add(part), batch)
         return dict(zip(names, pool.map(lambda name: coders.pop(name).finish(), names), strict=True))
+
+
+def in_parts(series: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Apply a function of single values on all threads. Polars would use one."""
+    return pl.concat(in_tiles(lambda tile: parse(series[tile]), len(series)), rechunk=True)
 
 
 def by_distinct(series: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:

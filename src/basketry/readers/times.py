@@ -8,7 +8,7 @@ import polars as pl
 from basketry.data.clock import DAY, HOUR, Clock
 from basketry.errors import BasketryError
 from basketry.readers.coder import encode
-from basketry.readers.column import Column, by_distinct, is_missing
+from basketry.readers.column import Column, by_distinct, in_parts, is_missing
 from basketry.readers.dates import NOT_A_DATE, parse_dates
 from basketry.readers.names import key, words
 
@@ -49,8 +49,8 @@ def parse_times(column: Column, date_format: str | None = None) -> tuple[Clock, 
         clock, time = Clock.CALENDAR, iso
     else:
         text = column.text()
-        text = text.set(is_missing(text) | text.str.starts_with("0000-00-00").fill_null(False), None)
-        numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        text = text.set(in_parts(text, is_missing) | text.str.starts_with("0000-00-00").fill_null(False), None)
+        numbers = in_parts(text, lambda part: part.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False))
         if date_format is not None:
             clock, time = Clock.CALENDAR, _formatted(column, text.str.strip_suffix(".0"), date_format)
         elif numbers.null_count() == text.null_count():
@@ -74,20 +74,20 @@ def _iso(values: pl.Series) -> pl.Series | None:
     """The quick way through the commonest spelling."""
     if values.dtype != pl.String:
         return None
-    filled = values.filter(values != "")
+    filled = values.filter(values.str.len_bytes() > 0)
     if not filled.len() or (filled.str.len_bytes() != 19).any() or filled[0][4] != "-":
         return None
     spelling = "%Y-%m-%dT%H:%M:%S" if "T" in filled[0] else "%Y-%m-%d %H:%M:%S"
-    moments = values.str.to_datetime(spelling, strict=False, cache=False)
-    return _seconds(moments) if moments.count() == len(filled) else None
+    time = in_parts(values, lambda part: _seconds(part.str.to_datetime(spelling, strict=False, cache=False)))
+    return time if time.count() == len(filled) else None
 
 
 def _split(column: Column, text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each value's date, still as text, and its seconds since midnight."""
-    clocks = text.str.extract(TIME_OF_DAY, 0)
+    clocks = in_parts(text, lambda part: part.str.extract(TIME_OF_DAY, 0))
     of_day = by_distinct(clocks, _clock_seconds)
     column.refuse(clocks.is_not_null() & of_day.is_null(), "whose time of day does not exist: mend it")
-    dates = text.str.replace(TIME_OF_DAY, " ")
+    dates = in_parts(text, lambda part: part.str.replace(TIME_OF_DAY, " "))
     return by_distinct(dates, lambda one: one.str.strip_chars_end(" ,T").str.strip_chars()).set(
         text.is_null(), None
     ), of_day.fill_null(0)
