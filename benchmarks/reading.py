@@ -1,14 +1,15 @@
 """From a CSV file to a ready dataset, against pandas.read_csv with date parsing and factorize.
 
-    python benchmarks/reading.py [--lines 10000000] [--repeats 3] [--shuffled] [--quoted] [--dates iso|us|german]
+    python benchmarks/reading.py [--lines 10000000] [--repeats 3] [--shuffled] [--quoted] [--narrow] [--dates us]
 
 The file has the eight columns of a typical export, ten lines to a basket, 1% returns and 10% anonymous baskets.
 Each reader runs in a fresh process, after its imports, and then once more in that process. The best times are
-reported, and the peak memory of the first reading.
+reported, and the CPU time and peak memory of the first reading.
 """
 
 import argparse
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +19,7 @@ DATES = {"iso": "%Y-%m-%d %H:%M:%S", "us": "%-m/%-d/%Y %-H:%M", "german": "%d.%m
 PRODUCTS = 50_000
 
 
-def write_sales(path, n_lines, shuffled, quoted, dates):
+def write_sales(path, n_lines, shuffled, quoted, narrow, dates):
     import numpy as np
     import polars as pl
 
@@ -50,7 +51,9 @@ def write_sales(path, n_lines, shuffled, quoted, dates):
         Description=pl.format('LANTERN, WHITE, 12" {}' if quoted else "WHITE METAL LANTERN {}", "Description"),
         InvoiceDate=pl.from_epoch("InvoiceDate").dt.to_string(DATES[dates]),
         Country=pl.lit("United Kingdom"),
-    ).sink_csv(path, quote_style="non_numeric" if quoted else "necessary")
+    ).drop(["Description", "Country"] if narrow else []).sink_csv(
+        path, quote_style="non_numeric" if quoted else "necessary"
+    )
 
 
 def with_pandas(path, dates):
@@ -72,7 +75,8 @@ def with_basketry(path, _):
 
 
 def twice(read):
-    return timed(read)[0], peak_megabytes(), timed(read)[0]
+    start = time.process_time()
+    return timed(read)[0], time.process_time() - start, peak_megabytes(), timed(read)[0]
 
 
 def main():
@@ -81,21 +85,24 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--shuffled", action="store_true", help="put the rows in random order, not in time order")
     parser.add_argument("--quoted", action="store_true", help="quote all text, and put commas and quotes in names")
+    parser.add_argument("--narrow", action="store_true", help="leave out the description and the country")
     parser.add_argument("--dates", choices=DATES, default="iso", help="us is 12/1/2010 8:26, german is 25.03.2024")
     options = parser.parse_args()
     readers = {"pandas": with_pandas, "basketry": with_basketry}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "sales.csv"
-        in_own_process(write_sales, path, options.lines, options.shuffled, options.quoted, options.dates)
+        in_own_process(
+            write_sales, path, options.lines, options.shuffled, options.quoted, options.narrow, options.dates
+        )
         print(f"{options.lines:,} lines, {path.stat().st_size / 2**20:,.0f} MB")
         runs = [
             [in_own_process(reader, path, options.dates) for reader in readers.values()] for _ in range(options.repeats)
         ]
     theirs, ours = ([min(figures) for figures in zip(*own, strict=True)] for own in zip(*runs, strict=True))
-    for name, (first, memory, second) in zip(readers, (theirs, ours), strict=True):
-        show(name, f"{first:.2f} s, again {second:.2f} s, {memory:,.0f} MB")
-    first, memory, second = (their / our for their, our in zip(theirs, ours, strict=True))
-    show("pandas ÷ basketry", f"{first:.2f} times, again {second:.2f} times, {memory:.2f} times")
+    for name, (first, cpu, memory, second) in zip(readers, (theirs, ours), strict=True):
+        show(name, f"{first:.2f} s, again {second:.2f} s, CPU {cpu:.2f} s, {memory:,.0f} MB")
+    first, cpu, memory, second = (their / our for their, our in zip(theirs, ours, strict=True))
+    show("pandas ÷ basketry", f"{first:.2f} times, again {second:.2f}, CPU {cpu:.2f}, memory {memory:.2f}")
 
 
 if __name__ == "__main__":
