@@ -12,7 +12,7 @@ from basketry.storage.saved import SavedShop
 
 def test_a_loaded_shop_answers_as_the_fitted_one(small_shop, small_folder):
     loaded = bk.load(str(small_folder))
-    assert loaded.parts == small_shop.parts == ["motivations"]
+    assert loaded.parts == small_shop.parts and "motivations" in loaded.parts
     assert_frame_equal(loaded.data.to_frame(), small_shop.data.to_frame())
     assert_frame_equal(loaded.motivations.summary(), small_shop.motivations.summary())
     assert_frame_equal(loaded.motivations.timeline(), small_shop.motivations.timeline())

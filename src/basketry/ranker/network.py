@@ -17,8 +17,9 @@ from basketry.storage.bundle import Bundle
 
 BATCH = 512
 TILE = 1_024
-STEP_SIZE = 0.004
-DECAY = 0.05
+STEP_SIZE = 0.006
+DECAY = 15.0
+"""Weight decay for each pass over the examples, so that it is firmer where they are few."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class Scaling:
         return cls(simd.as_rows(np.column_stack([np.stack([1 / scale, values.mean(axis=0), 1 / spread]), (0, -1, 1)])))
 
     def __call__(self, signals: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        inputs = np.zeros((len(rows), self.terms.shape[1]), dtype=np.float32)
+        inputs = simd.rows(len(rows), self.terms.shape[1])
         scale_rows(signals, rows, self.terms, inputs)
         return inputs
 
@@ -48,7 +49,7 @@ class Scaling:
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Layers of rectified units, each a multiple of 32 wide, then one log odds."""
+    """Layers of rectified units, each a multiple of 16 wide, then one log odds."""
 
     weights: list[np.ndarray]
 
@@ -74,7 +75,7 @@ class Network:
         weights, gradients = layers(flat), layers(gradient)
         for matrix in weights[:-1]:
             matrix[:] = random.normal(0, len(matrix) ** -0.5, matrix.shape)
-        order = np.zeros(0, dtype=np.int64)
+        order, decay = np.zeros(0, dtype=np.int64), min(DECAY * BATCH / len(label), 2.0)
         for step in range(1, steps + 1):
             if monotonic() > deadline:
                 break
@@ -92,7 +93,7 @@ class Network:
                 if layer:
                     gate(values[layer], error)
             size = STEP_SIZE * min(step / 50, 1) * (1 - step / (steps + 1))
-            adam(flat, gradient, mean, square, size * np.sqrt(1 - 0.995**step), size * DECAY)
+            adam(flat, gradient, mean, square, size * np.sqrt(1 - 0.995**step), size * decay)
         return cls([matrix.copy() for matrix in weights])
 
     def log_odds(self, inputs: np.ndarray) -> np.ndarray:
@@ -119,31 +120,30 @@ def _forward(weights: list[np.ndarray], inputs: np.ndarray) -> list[np.ndarray]:
 
 
 def _times(left: np.ndarray, right: np.ndarray, floor: float) -> np.ndarray:
-    result = np.empty((len(left), right.shape[1]), dtype=np.float32)
+    result = simd.rows(len(left), right.shape[1])
     multiply(left, right, floor, result)
     return result
 
 
 @kernel
 def multiply(left: np.ndarray, right: np.ndarray, floor: float, result: np.ndarray) -> None:
-    """max(left @ right, floor), for a width of whole pairs of vectors.
+    """max(left @ right, floor), for a width of whole vectors.
 
     Unlike BLAS it starts no threads, and a row's bits do not depend on the rows around it: a customer scores the same
     alone and in a crowd.
     """
     width, last = right.shape[1], len(left) - 1
-    for row in range(0, len(left), 4):
-        r0, r1, r2, r3 = row, min(row + 1, last), min(row + 2, last), min(row + 3, last)
-        for low in range(0, width, 2 * LANES):
-            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = simd.splat(0)
+    for row in range(0, len(left), 6):  # Six vectors, and one of `right`, fill the registers of AVX2.
+        r0, r1, r2 = np.uint64(row), np.uint64(min(row + 1, last)), np.uint64(min(row + 2, last))
+        r3, r4, r5 = np.uint64(min(row + 3, last)), np.uint64(min(row + 4, last)), np.uint64(min(row + 5, last))
+        for low in range(0, width, LANES):
+            s0 = s1 = s2 = s3 = s4 = s5 = simd.splat(0)
             for k in range(len(right)):
-                a, b = load(right, k * width + low), load(right, k * width + low + LANES)
-                x0, x1, x2, x3 = left[r0, k], left[r1, k], left[r2, k], left[r3, k]
-                a0, a1, a2, a3 = a0 + a * x0, a1 + a * x1, a2 + a * x2, a3 + a * x3
-                b0, b1, b2, b3 = b0 + b * x0, b1 + b * x1, b2 + b * x2, b3 + b * x3
-            for r, a, b in (r0, a0, b0), (r1, a1, b1), (r2, a2, b2), (r3, a3, b3):
-                store(result, r * width + low, simd.maximum(a, floor))
-                store(result, r * width + low + LANES, simd.maximum(b, floor))
+                b = load(right, k * width + low)
+                s0, s1, s2 = s0 + b * left[r0, k], s1 + b * left[r1, k], s2 + b * left[r2, k]
+                s3, s4, s5 = s3 + b * left[r3, k], s4 + b * left[r4, k], s5 + b * left[r5, k]
+            for at, total in enumerate((s0, s1, s2, s3, s4, s5)):
+                store(result, min(row + at, last) * width + low, simd.maximum(total, floor))
 
 
 @kernel
