@@ -1,7 +1,7 @@
 """Values to integer codes, for a column that arrives in batches.
 
 Values are told apart by their 64-bit hashes, in a table that NumPy probes for a whole batch at once. That is
-several times as quick as a polars Categorical. Among a million values, two share a hash once in 36 million files.
+twice as quick as a polars Categorical. Among a million values, two share a hash once in 36 million files.
 """
 
 from typing import NamedTuple
@@ -143,7 +143,7 @@ def with_room(array: np.ndarray, used: int, needed: int, expected: int = 0) -> n
     """The array, or else a longer one with the same start. What is never written takes no memory."""
     if needed <= len(array):
         return array
-    longer = np.empty(2 * max(needed, expected), dtype=array.dtype)
+    longer = np.empty(max(2 * needed, expected * 5 // 4), dtype=array.dtype)
     longer[:used] = array[:used]
     return longer
 

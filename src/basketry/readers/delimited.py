@@ -18,6 +18,8 @@ from basketry.readers.textfile import TextFile
 
 SEPARATORS = ",;\t|"
 HEAD_LINES = 200
+SMALL = 1
+"""A file of so many blocks, of which the first is small, is not worth loading the kernels for."""
 FOOTER = re.compile(r"\W*(grand |sub)?(totals?|sum|summe)\b", re.IGNORECASE)
 
 
@@ -75,8 +77,7 @@ class _Delimited:
 
     def batches(self, names: Sequence[str]) -> Iterable[pl.DataFrame]:
         places = {name: self.header.index(name) for name in names}
-        # A file of one small block is not worth loading the kernels for.
-        is_small = not any(islice(self.file.blocks(), 1, 2))
+        is_small = not any(islice(self.file.blocks(), SMALL, None))
         blocks = iter([None]) if is_small else cells_of(self._blocks(), self.separator, len(self.header))
         coded, is_whole = scan(blocks, places, self.file.path.name, self.file.path.stat().st_size)
         if not is_whole:

@@ -74,10 +74,8 @@ class _Column:
         self._codes = with_room(self._codes, done, done + n_rows, expected)
         fresh, size = np.empty(len(text), dtype=np.uint8), np.array([known.size], dtype=np.int64)
         table = known.slots, len(known.slots).bit_length() - 1, known.hashes, size
-        column = text, len(text), ends[self._place :], width, n_rows
-        if used := call(
-            f"{KERNELS}:code_cells", *column, *table, np.empty(n_rows, np.uint64), self._codes[done:], fresh
-        ):
+        column, tile = (text, len(text), ends[self._place :], width, n_rows), np.empty(n_rows, dtype=np.uint64)
+        if used := call(f"{KERNELS}:code_cells", *column, *table, tile, self._codes[done:], fresh):
             self._fresh.append(fresh[1:used].tobytes())
         known.size = known.placed = int(size[0])
 
