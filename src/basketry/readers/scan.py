@@ -48,14 +48,17 @@ def scan(
     """The columns at these places, up to the first block that is not regular, and whether there was none such."""
     columns = [_Column(place) for place in places.values()]
     n_rows = 0
-    with Pool() as pool:
-        coming = pool.start(next, blocks, False)
-        while cells := coming():
-            coming = pool.start(next, blocks, False)
+    with Pool(calls_blas=False) as pool:
+        cells, coming = next(blocks, False), pool.start(next, blocks, False)
+        while isinstance(cells, Cells):
             check_rows(n_rows + cells.n_rows, source)
             expected = min(n_bytes * cells.n_rows // len(cells.text), MAX_ROWS)
-            pool.map(_Column.add, columns, cells, n_rows, expected)
+            adding = [pool.start(column.add, cells, n_rows, expected) for column in columns]
             n_rows += cells.n_rows
+            # Reading two blocks ahead leaves no thread idle while the slowest column ends.
+            cells, coming = coming(), pool.start(next, blocks, False)
+            for added in adding:
+                added()
         finished = pool.map(_Column.finish, columns, n_rows)
     return CodedRows(dict(zip(places, finished, strict=True)), n_rows), cells is False
 
