@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from basketry.affinity.rules.tables import itemsets as itemsets
+    from basketry.affinity.rules.tables import rules as rules
     from basketry.data.dataset import Dataset as Dataset
     from basketry.errors import BasketryError as BasketryError
     from basketry.motivations.model import Motivations as Motivations
@@ -26,8 +28,10 @@ _HOMES = {
     "Shop": "shop.shop",
     "evaluate": "shop.evaluation",
     "fit": "shop.shop",
+    "itemsets": "affinity.rules.tables",
     "load": "shop.shop",
     "read": "readers.read",
+    "rules": "affinity.rules.tables",
     "simulate_store": "simulate.store",
 }
 

@@ -22,6 +22,7 @@ COMMANDS = {
     "inspect": ("inspect:inspect", "Show what is read from a sales export, and what is left out."),
     "fit": ("fit:fit", "Learn from a sales export; save the shop and its report."),
     "recommend": ("recommend:recommend", "List what each customer will buy next, or again."),
+    "rules": ("rules:rules", "List what is bought together: association rules and itemsets."),
     "motivations": ("motivations:motivations", "List the reasons why people shop."),
     "evaluate": ("evaluate:evaluate", "Test on your own sales whether the predictions beat counting."),
     "simulate": ("simulate:simulate", "Make up a shop whose truth is known."),
