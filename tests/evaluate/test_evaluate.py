@@ -137,6 +137,11 @@ def test_each_fold_is_held_to_its_own_threshold(sales):
     assert row["threshold"] == 1 and 0.3 < row["recall"] < 0.7
 
 
+def test_where_nothing_is_bought_again_no_threshold_is_marked():
+    result = bk.evaluate(shop_of(("ann", 0, "ab"), ("bob", 1, "c"), ("ann", 8, "c")), **BY_HAND)
+    assert result.n_visits == 1 and result.buy_again().is_empty()
+
+
 def answering(start, product):
     scored = Scored(np.array(start), np.array(product), np.ones(len(product)), np.zeros(len(product), bool))
     return {"mine": lambda data: lambda data, visits: scored}
@@ -151,6 +156,7 @@ def answering(start, product):
         ({"models": {"mine": lambda data: None}}, "gave a NoneType"),
         ({"models": {"popularity": lambda data: personal_frequency}}, "name of a baseline"),
         ({"models": "rankr"}, "no model 'rankr'"),
+        ({"models": [lambda data: None, lambda data: None]}, "same name"),
         ({"k": 0}, "k is 0"),
         ({"splits": "last"}, "no setting 'splits'"),
         ({"split": "last"}, "--cut has no effect on --split last"),

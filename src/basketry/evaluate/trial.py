@@ -176,7 +176,7 @@ def _pair_rows(
     for (name, date), pairs in pooled.items():
         values = {"auc": pairs.auc()}
         cuts = [(sheet.pairs, sheet.threshold) for sheet in sheets[name, date] if sheet.threshold is not None]
-        if cuts and len(pairs.bought):
+        if cuts and pairs.bought.any():
             offered = np.concatenate([one.offered(threshold) for one, threshold in cuts])
             decided = Pairs(offered.astype(np.float64), pairs.bought)
             values |= {"threshold": float(np.mean([threshold for _, threshold in cuts])), **decided.at(1, beta)}

@@ -66,8 +66,11 @@ def evaluate(
 def _labelled(models: Any) -> Mapping[Any, Any]:
     if isinstance(models, Mapping):
         return models
-    listed = [models] if isinstance(models, str) or not isinstance(models, Iterable) else models
-    return {model if isinstance(model, str) else getattr(model, "__name__", "model"): model for model in listed}
+    listed = [models] if isinstance(models, str) or not isinstance(models, Iterable) else list(models)
+    labelled = {model if isinstance(model, str) else getattr(model, "__name__", "model"): model for model in listed}
+    if len(labelled) < len(listed):
+        raise BasketryError("Two of the models have the same name: pass a dict from labels to models.")
+    return labelled
 
 
 def _fit(model: Any, settings: Mapping[str, Any]) -> Fit:

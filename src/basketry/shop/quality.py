@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import polars as pl
-
 from basketry.data.dataset import Dataset
 from basketry.errors import BasketryError
 from basketry.evaluate.evaluation import Evaluation
@@ -29,17 +27,12 @@ class Quality:
         self.evaluation: Evaluation | None = None
         self.reason: str | None = None
         """Why there is no evaluation."""
-        self.importance = pl.DataFrame()
-        """That of the shop's own ranker. It has no rows if that ranker fell back to counting."""
-        self.note: str | None = None
-        """What the shop's own ranker says of itself."""
 
     def fit(self, data: Dataset, reorder: Ranker) -> Quality:
         """Test a fresh ranker with the settings of `reorder`, which itself has seen the answers."""
         from basketry.evaluate.trial import run_trial
 
         settings, copy = EvaluationSettings(max_tests=TESTS), reorder.fresh(quick=True)
-        self.importance, self.note = reorder.importance() if reorder.learnt else pl.DataFrame(), reorder.note
         self.evaluation = self.reason = None
         try:
             splits = make_splits(data, settings, self.seed)
@@ -51,14 +44,12 @@ class Quality:
         return self
 
     def to_bundle(self) -> Bundle:
-        bundle: Bundle = {"seed": self.seed, "reason": self.reason, "note": self.note}
-        bundle |= {"importance": self.importance} if len(self.importance) else {}
+        bundle: Bundle = {"seed": self.seed, "reason": self.reason}
         return bundle | ({"evaluation": vars(self.evaluation)} if self.evaluation else {})
 
     @classmethod
     def from_bundle(cls, bundle: Bundle, part: Callable[[str], Any] | None = None) -> Quality:
         quality = cls(seed=bundle["seed"])
-        quality.reason, quality.note = bundle["reason"], bundle["note"]
-        quality.importance = bundle.get("importance", quality.importance)
+        quality.reason = bundle["reason"]
         quality.evaluation = Evaluation(**bundle["evaluation"]) if "evaluation" in bundle else None
         return quality

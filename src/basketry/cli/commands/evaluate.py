@@ -71,7 +71,7 @@ def evaluate(
 
     groups = testing, reading, ranking, computing
     result = evaluation.evaluate(input, **{name: one for group in groups if group for name, one in vars(group).items()})
-    log.info(f"Tested {result.n_visits:,} baskets of {result.n_customers:,} customers: {result.description}.")
+    log.info(f"Tested {result.description} (baskets: {result.n_visits:,}, customers: {result.n_customers:,}).")
     for note in result.notes:
         log.info(note)
     if output.out is None:

@@ -48,11 +48,12 @@ def context(shop: Shop) -> dict[str, Any] | None:
     pooled = _pooled(test) if test else None
     charts = [_trade_off(test, pooled), _calibration(test, pooled)] if test and pooled else []
     return {
-        "quality": quality,
+        "reason": quality.reason,
+        "note": shop.reorder.note,
         "test": test,
         "comparison": _comparison(test) if test else None,
         "pooled": pooled,
-        "panels": [panel for panel in (*charts, _importance(quality.importance)) if panel],
+        "panels": [panel for panel in (*charts, _importance(shop.reorder.importance())) if panel],
     }
 
 
