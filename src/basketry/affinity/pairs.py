@@ -13,6 +13,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from basketry.affinity.heap import best_first, item_of, key_of, offer, score_in
 from basketry.compute import simd
 from basketry.compute.jit import inline, kernel
 from basketry.compute.pool import Pool
@@ -178,21 +179,22 @@ class Pairs:
         def work(some: np.ndarray) -> tuple[np.ndarray, ...]:
             return _best(some, *table, get_args(Measure).index(by), k, min_count)
 
-        sizes, *columns = self.in_tasks(work, rows, pool)
+        sizes, *columns = in_tasks(work, rows, self.purchases, pool)
         return Neighbours(ragged.starts_of(sizes), *columns)
 
-    def in_tasks(self, work: Callable[[np.ndarray], Any], rows: np.ndarray, pool: Pool | None) -> list[np.ndarray]:
-        """The arrays that `work` gives for stretches of the rows with about as many purchases each, joined."""
-        done = np.cumsum(self.purchases[rows] + 1)
-        tasks = min(int(done[-1]) // LINES_PER_TASK + 1, MOST_TASKS) if len(rows) > 1 else 1
-        if tasks == 1:
-            return list(work(rows))
-        if pool is None:
-            with Pool() as pool:
-                return self.in_tasks(work, rows, pool)
-        edges = [0, *done.searchsorted(done[-1] * np.arange(1, tasks) // tasks), len(rows)]
-        parts = pool.map(work, [rows[low:high] for low, high in pairwise(edges)])
-        return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
+
+def in_tasks(work: Callable[..., Any], rows: np.ndarray, costs: np.ndarray, pool: Pool | None) -> list[np.ndarray]:
+    """The arrays that `work` gives for stretches of the rows with about as many purchases each, joined."""
+    done = np.cumsum(costs[rows] + 1)
+    tasks = min(int(done[-1]) // LINES_PER_TASK + 1, MOST_TASKS) if len(rows) > 1 else 1
+    if tasks == 1:
+        return list(work(rows))
+    if pool is None:
+        with Pool() as pool:
+            return in_tasks(work, rows, costs, pool)
+    edges = [0, *done.searchsorted(done[-1] * np.arange(1, tasks) // tasks), len(rows)]
+    parts = pool.map(work, [rows[low:high] for low, high in pairwise(edges)])
+    return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
 
 def measure(by: Measure, count: Any, first: Any, second: Any, total: Any) -> np.ndarray:
@@ -301,18 +303,6 @@ def _measure_all(by: int, columns: np.ndarray, scores: np.ndarray) -> None:
         scores[at] = score_of(by, columns[0, at], columns[1, at], columns[2, at], columns[3, at])
 
 
-@inline
-def _sink(heap: np.ndarray, size: int, at: int, key: Any) -> None:
-    """Put a key at or below a place in a heap whose root is its least."""
-    while 2 * at + 1 < size:
-        left = 2 * at + 1
-        child = left + (heap[min(left + 1, size - 1)] < heap[left])
-        if heap[child] >= key:
-            break
-        heap[at], at = heap[child], child
-    heap[at] = key
-
-
 @kernel
 def _best(
     rows: np.ndarray,
@@ -328,8 +318,6 @@ def _best(
 ) -> tuple[np.ndarray, ...]:
     """At one count, no measure rises with the partner's margin. So a partner that falls short of the k best so far
     sets a `limit` for its count, and most are passed over without a logarithm.
-
-    A key is the score's bits, made to sort as integers, above the partner's code, reversed.
     """
     room = 0
     for row in rows:
@@ -352,24 +340,14 @@ def _best(
             seen = counts[other]
             if second[other] >= limit[min(seen, SMALL_COUNTS)] or seen < min_count:
                 continue
-            value = np.float32(score_of(by, float(seen), float(first[row]), float(second[other]), float(total)) + 0.0)
-            bits = np.int64(np.float32(value).view(np.int32))
-            key = (bits ^ (bits >> 31 & 0x7FFFFFFF)) << 32 | (0x7FFFFFFF - np.int64(other))
-            if size < k:
-                heap[size], size = key, size + 1
-                for at in range(k // 2 - 1 if size == k else -1, -1, -1):
-                    _sink(heap, k, at, heap[at])
-            elif key > heap[0]:
-                _sink(heap, k, 0, key)
-            elif key >> 32 < heap[0] >> 32 and seen < SMALL_COUNTS:
+            key = key_of(score_of(by, float(seen), float(first[row]), float(second[other]), float(total)), other)
+            if size == k and key >> 32 < heap[0] >> 32 and seen < SMALL_COUNTS:
                 limit[seen] = second[other]
-        for at in range(size // 2 - 1 if size < k else -1, -1, -1):
-            _sink(heap, size, at, heap[at])
-        for left in range(size - 1, -1, -1):
-            other, bits = 0x7FFFFFFF - (heap[0] & 0x7FFFFFFF), heap[0] >> 32
-            product[end + left], count[end + left] = other, counts[other]
-            score[end + left] = np.int32(bits ^ (bits >> 31 & 0x7FFFFFFF)).view(np.float32)
-            _sink(heap, left, 0, heap[left])
+            size = offer(heap, size, key)
+        best_first(heap, size)
+        for at in range(size):
+            other = item_of(heap[at])
+            product[end + at], count[end + at], score[end + at] = other, counts[other], score_in(heap[at])
         for other in met[:n]:
             counts[other] = 0
         sizes[number], end = size, end + size
