@@ -80,8 +80,7 @@ CASES = {
     "learn before": (
         bk.read,
         lambda data: splits.given_split(data, pl.concat([first_from(CUT), first_from(LATER)]), learn_before=CUT),
-        # This split's id maps must hold the later products, so the catalogue keeps its size.
-        scrambled(pl.col("time") >= LATER, since=LATER, products=80),
+        scrambled(pl.col("time") >= LATER, since=LATER),
     ),
 }
 MODELS = {

@@ -26,9 +26,9 @@ def test_it_learns_the_true_chances_where_counting_cannot(habits):
     scored = score(ranker, data)
     true = np.stack([truth[one] for one in data.customer_ids.ids])[ragged.owners(scored.start), scored.product]
     assert ranker.learnt and ranker.note is None
-    assert scored.score[scored.is_repeat].mean() == pytest.approx(true[scored.is_repeat].mean(), rel=0.12)
-    assert np.corrcoef(scored.score, true)[0, 1] > 0.9
-    assert scored.score[true == 0].mean() < 0.08  # Just bought, of a kind that is never bought twice running.
+    assert scored.chance[scored.is_repeat].mean() == pytest.approx(true[scored.is_repeat].mean(), rel=0.12)
+    assert np.corrcoef(scored.chance, true)[0, 1] > 0.9
+    assert scored.chance[true == 0].mean() < 0.08  # Just bought, of a kind that is never bought twice running.
     assert ranker.importance()["importance"].sum() == pytest.approx(1)
 
 
@@ -104,3 +104,18 @@ def test_learners_are_compared_by_folds_of_customers():
 def test_bad_settings_are_refused_at_once(settings):
     with pytest.raises(bk.BasketryError, match=next(iter(settings))):
         bk.Ranker(**settings)
+
+
+def test_the_next_basket_leans_toward_what_is_a_whole_trip():
+    """Half of all trips are for a paper alone, and the others for the week's shopping."""
+    random, rows = np.random.default_rng(0), []
+    for basket in range(3_000):
+        products = ["paper"] if random.random() < 0.5 else [f"food {j}" for j in range(8)]
+        rows += [(basket % 200, basket, product) for product in products]
+    data = bk.read(
+        pl.DataFrame(rows, ["customer", "order_number", "product"], orient="row"), columns={"time": "order_number"}
+    )
+    scored = score(bk.Ranker(effort="quick").fit(data), data)
+    paper = scored.product == data.product_ids.codes(["paper"])
+    assert scored.chance[paper].mean() == pytest.approx(scored.chance[~paper].mean(), abs=0.08)
+    assert scored.score[paper].mean() > scored.score[~paper].mean() + 0.2

@@ -199,7 +199,7 @@ def _of_baskets(data: Dataset, tested: Masks, learn_before: object, description:
     if data.clock.has_dates and is_new.any():
         cut[is_new] = np.minimum(first[tests.customer[is_new]], cut.max() if is_new.all() else np.median(cut[~is_new]))
     cut = cut if floor is None else np.maximum(cut, floor)
-    undated = Visits(tests.customer, np.maximum(usual, cut) if data.clock.has_order else usual, cut, exact=False)
+    undated = Visits(tests.customer, cut if data.clock.has_dates else usual, cut, exact=False)
     if floor is not None:
         past = data.select(lambda shard: shard.with_baskets(shard.time < floor))
         return _split(past, data, tests.truth, dated, undated, description)

@@ -26,7 +26,8 @@ class Visits:
     cut: np.ndarray
     """int64: only baskets before this may be used: the customer's own and, on a calendar, everyone's."""
     exact: bool = True
-    """Whether `time` is the visit's own. If not, its weekday and hour mean nothing."""
+    """Whether `time` is the visit's own. If not, the visit comes at some time after it on a calendar, and at about
+    that time otherwise."""
 
     @classmethod
     def at(cls, data: Dataset, customers: np.ndarray, time: np.ndarray | int) -> Visits:
@@ -54,20 +55,25 @@ class Scored:
     start: np.ndarray
     product: np.ndarray
     score: np.ndarray
-    """Higher is likelier. A calibrated model gives the chance that the product is in the basket."""
+    """Higher comes first in a list."""
     is_repeat: np.ndarray
     """Whether the customer bought the product before the cut."""
+    chance: np.ndarray | None = None
+    """The chance that the product is in the basket, where that is not `score`. Buying again is judged by it."""
 
     def select(self, start: np.ndarray, rows: np.ndarray) -> Scored:
         """These rows, in runs that start at `start`."""
-        return Scored(start, self.product[rows], self.score[rows], self.is_repeat[rows])
+        return Scored(start, *(column[rows] for column in self._columns))
+
+    @property
+    def _columns(self) -> list[np.ndarray]:
+        return [self.product, self.score, self.is_repeat, *(() if self.chance is None else (self.chance,))]
 
     @classmethod
     def join(cls, parts: list[Scored]) -> Scored:
         """The visits of all the parts, one after another."""
         sizes, *columns = (
-            np.concatenate(arrays)
-            for arrays in zip(*((np.diff(p.start), p.product, p.score, p.is_repeat) for p in parts), strict=True)
+            np.concatenate(arrays) for arrays in zip(*((np.diff(p.start), *p._columns) for p in parts), strict=True)
         )
         return cls(ragged.starts_of(sizes), *columns)
 

@@ -55,8 +55,11 @@ class Key:
         keys = _keys(scored.start, scored.product)
         if (np.diff(np.sort(keys)) == 0).any():
             raise BasketryError("A model scored a product twice for one visit: give each product once.")
-        score = np.where(np.isnan(scored.score) | ~self.merchandise[scored.product], -np.inf, scored.score)
-        return Marked(self, scored.start.astype(np.int64), keys, score, _within(keys, self.before))
+        score, chance = (
+            np.where(np.isnan(values) | ~self.merchandise[scored.product], -np.inf, values)
+            for values in (scored.score, scored.score if scored.chance is None else scored.chance)
+        )
+        return Marked(self, scored.start.astype(np.int64), keys, score, chance, _within(keys, self.before))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +68,14 @@ class Marked:
     start: np.ndarray
     keys: np.ndarray
     score: np.ndarray
+    chance: np.ndarray
     is_repeat: np.ndarray
 
     def top(self, k: int, products: Products = "all") -> tuple[np.ndarray, np.ndarray]:
         """The starts of the visits' lists, and their entries as pairs of a visit and a product."""
         eligible = True if products == "all" else self.is_repeat == (products == "repeat")
-        start, rows = top_k(np.where(eligible, self.score, -np.inf), self.start, k)
+        score = self.chance if products == "repeat" else self.score
+        start, rows = top_k(np.where(eligible, score, -np.inf), self.start, k)
         return start, self.keys[rows]
 
     def lists(self, k: int, products: Products = "all", beta: float = 2.0) -> dict[str, np.ndarray]:
@@ -81,7 +86,7 @@ class Marked:
 
     def pairs(self) -> Pairs:
         score = np.full(len(self.key.before), -np.inf)
-        score[np.searchsorted(self.key.before, self.keys[self.is_repeat])] = self.score[self.is_repeat]
+        score[np.searchsorted(self.key.before, self.keys[self.is_repeat])] = self.chance[self.is_repeat]
         return Pairs(score, self.key.again)
 
 

@@ -9,16 +9,14 @@ import numpy as np
 
 from basketry.compute.pool import Pool
 from basketry.data import ragged
-from basketry.data.clock import DAY
+from basketry.data.clock import DAY, Clock
 from basketry.data.dataset import Dataset
 from basketry.data.shard import Shard
 from basketry.data.visits import usual_next_times
 from basketry.reorder.market import STEP, periods_of
 from basketry.reorder.signals import Choice, Queries, Rows, Signals
 
-VAGUE = 0.15
-"""This share of labels is learnt without its time, as many without its hour, and as many from an older market, as some
-visits will be."""
+VAGUE, ODD = 0.25, 0.15
 STALEST = 28
 
 Masks = list[np.ndarray]
@@ -32,14 +30,15 @@ class Examples:
     """The chance that a row like this was kept, had its label been false. Rows with a true label all are."""
     customer: np.ndarray
     is_repeat: np.ndarray
+    size: np.ndarray | None = None
+    """Of the basket that gave the label."""
 
     def __getitem__(self, rows: np.ndarray) -> Examples:
-        return Examples(*(values[rows] for values in vars(self).values()))
+        return Examples(*(values[rows] for values in vars(self).values() if values is not None))
 
     def fold(self, folds: int, seed: int) -> np.ndarray:
         """A number below `folds` for each row, the same for all of a customer's."""
-        _, owner = np.unique(self.customer, return_inverse=True)
-        return (np.random.default_rng(seed).permutation(owner.max(initial=-1) + 1) % folds)[owner]
+        return folds_of(self.customer, folds, seed)
 
     @property
     def offset(self) -> np.ndarray:
@@ -50,6 +49,11 @@ class Examples:
     def weight(self) -> np.ndarray:
         """How many rows each stands for."""
         return np.where(self.label, 1, 1 / self.kept)
+
+
+def folds_of(customers: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    _, owner = np.unique(customers, return_inverse=True)
+    return (np.random.default_rng(seed).permutation(owner.max(initial=-1) + 1) % folds)[owner]
 
 
 def label_queries(data: Dataset, purchases: int, seed: int, allowed: Masks | None = None) -> list[Queries]:
@@ -68,19 +72,33 @@ def label_queries(data: Dataset, purchases: int, seed: int, allowed: Masks | Non
         owner = ragged.owners(shard.customer_start)
         label = np.flatnonzero(random.random(len(shard.customer))[owner] < share[depth])
         first, time = shard.customer_start[owner[label]], shard.time[label]
-        vague, stale, dated = random.random((3, len(label))) < VAGUE
         end = ragged.search(shard.time, first, label, time) if data.clock.has_order else label
-        period = end - shard.customer_start[owner[label] + 1]
-        if data.clock.has_dates:
-            lag = np.exp(random.uniform(0, np.log(STALEST + 1), len(label))).astype(np.int64) - 1
-            period = (time - stale * lag * DAY) // STEP
-        else:
-            time = np.where(vague, usual_next_times(shard.time, first, end, data.clock.has_gaps), time)
-        if data.clock.has_gaps:
-            time = np.where(dated & (time // DAY * DAY > shard.time[end - 1]), time // DAY * DAY, time)
+        time, vague, period = _as_asked(shard.time, first, end, time, data.clock, random)
+        period = period if data.clock.has_dates else end - shard.customer_start[owner[label] + 1]
         labelled = Queries(shard, first, end, time, ~vague, period, label, shard.customer[owner[label]])
         queries.append(labelled[end > first])
     return queries
+
+
+def _as_asked(
+    times: np.ndarray, first: np.ndarray, end: np.ndarray, time: np.ndarray, clock: Clock, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Labels' times as visits will be asked for: some vague, some without the hour, some long after the data ends.
+
+    Returns the times, which are vague, and the market's period on a calendar.
+    """
+    last, usual = times[end - 1], usual_next_times(times, first, end, clock.has_gaps)
+    toss, (stale, dated) = random.random(len(time)), random.random((2, len(time))) < ODD
+    if clock.has_dates:  # The question comes at a random moment, and so more often within a long gap.
+        vague = toss < np.minimum(VAGUE * (time - last) / np.maximum(usual - last, DAY), 0.7)
+        time = np.where(vague, time - ((time - last) * random.random(len(time))).astype(np.int64), time)
+    else:
+        vague = toss < ODD
+        time = np.where(vague, usual, time)
+    if clock.has_gaps:
+        time = np.where(dated & (time // DAY * DAY > last), time // DAY * DAY, time)
+    lag = np.exp(random.uniform(0, np.log(STALEST + 1), len(time))).astype(np.int64) - 1
+    return time, vague, (time - (stale & ~vague) * lag * DAY) // STEP
 
 
 def depths_of(shard: Shard) -> np.ndarray:
@@ -96,8 +114,12 @@ def gather_examples(
     """The rows of labelled queries. `columns` gives a fresh array of the signals to learn from."""
 
     def keep(rows: Rows) -> tuple[np.ndarray, ...]:
-        customer = rows.queries.number.repeat(np.diff(rows.start))
-        return columns(rows), rows.label.copy(), rows.kept.copy(), customer, rows.is_repeat
+        start, label = rows.queries.shard.basket_start, rows.queries.label
+        customer, size = (
+            one.astype(np.int32).repeat(np.diff(rows.start))
+            for one in (rows.queries.number, start[label + 1] - start[label])
+        )
+        return columns(rows), rows.label.copy(), rows.kept.copy(), customer, rows.is_repeat, size
 
     parts = signals.each(pool, queries, choice, keep) or [keep(signals.no_rows())]
     return Examples(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))

@@ -10,7 +10,9 @@ import numpy as np
 import polars as pl
 
 from basketry.data.dataset import Dataset
+from basketry.ranker.leaning import leaned
 from basketry.ranker.learner import Learner, calibrated
+from basketry.ranker.network import Network
 from basketry.reorder.names import NAMES, SIGNAL
 from basketry.reorder.signals import Rows
 from basketry.storage.bundle import Bundle
@@ -43,6 +45,7 @@ class Inputs:
 class Fit:
     inputs: Inputs
     learner: Learner | None
+    leaning: Network | None
     lines: np.ndarray
     """See `basketry.ranker.learner.calibration`."""
     threshold: float
@@ -50,23 +53,27 @@ class Fit:
     trials: pl.DataFrame
     note: str | None
 
-    def chances(self, rows: Rows, data: Dataset) -> np.ndarray:
-        """No label had a customer without baskets or a product without sales, so for those it counts instead."""
-        signals = self.inputs.of(rows, data)
-        log_odds = self.learner.log_odds(signals) if self.learner else decayed_frequency(signals)
-        is_repeat, sales = rows.is_repeat, rows.market.best_sellers[rows.product]
+    def scores(self, rows: Rows, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's chance, and that leaned toward small baskets.
+
+        No label had a customer without baskets or a product without sales, so for those it counts instead.
+        """
+        signals, is_repeat = self.inputs.of(rows, data), rows.is_repeat
+        if self.learner and self.leaning:
+            log_odds, worth = self.learner.log_odds_with(signals, self.leaning)
+            chance = calibrated(log_odds, is_repeat, self.lines)
+            score = leaned(chance, worth, rows.signals[:, SIGNAL.basket_size])
+        else:
+            chance = score = calibrated(decayed_frequency(signals), is_repeat, self.lines)
+        sales = rows.market.best_sellers[rows.product]
         is_plain = (rows.signals[:, SIGNAL.baskets] == 0) | ((sales == 0) & ~is_repeat)
-        return np.where(is_plain, np.maximum(sales, UNSOLD), calibrated(log_odds, is_repeat, self.lines))
+        plain = np.maximum(sales, UNSOLD)
+        return np.where(is_plain, plain, chance), np.where(is_plain, plain, score)
 
     def to_bundle(self) -> Bundle:
-        forecasts = self.inputs.forecasts
-        bundle = {name: value for name, value in vars(self).items() if name not in ("inputs", "learner")}
-        learner = self.learner and self.learner.to_bundle()
-        return bundle | {
-            "names": self.inputs.names,
-            "learner": learner,
-            "forecasts": forecasts and forecasts.to_bundle(),
-        }
+        models = {"learner": self.learner, "leaning": self.leaning, "forecasts": self.inputs.forecasts}
+        bundle = vars(self) | {name: model and model.to_bundle() for name, model in models.items()}
+        return bundle | {"inputs": self.inputs.names}
 
     @classmethod
     def from_bundle(cls, bundle: Bundle) -> Fit:
@@ -75,8 +82,12 @@ class Fit:
             from basketry.ranker.forecasts import Forecasts
 
             forecasts = Forecasts.from_bundle(forecasts)
-        inputs, learner = Inputs(bundle.pop("names"), forecasts), bundle.pop("learner")
-        return cls(inputs, learner and Learner.from_bundle(learner), **bundle)
+        if bundle["learner"]:
+            bundle |= {
+                "learner": Learner.from_bundle(bundle["learner"]),
+                "leaning": Network.from_bundle(bundle["leaning"]),
+            }
+        return cls(**bundle | {"inputs": Inputs(bundle["inputs"], forecasts)})
 
 
 def decayed_frequency(signals: np.ndarray) -> np.ndarray:

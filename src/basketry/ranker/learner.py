@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 
 from basketry.compute.pool import Pool
 from basketry.ranker.examples import Examples
-from basketry.ranker.network import BATCH, Network, Scaling, expit
+from basketry.ranker.network import Network, Scaling, expit
 from basketry.ranker.trees import Trees
 from basketry.storage.bundle import Bundle
 
-FEWEST_STEPS = 300
 ROWS_PER_TASK = 1 << 16
+MANY_ROWS = 1_000_000
+"""With more than this, half of a recipe's networks do as well as all, and the trees see about this many."""
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,14 @@ class Recipe:
     epochs: float
     rounds: int
     booster: Mapping[str, Any] = field(default_factory=dict)
+    tree_signals: tuple[int, ...] = ()
+    """The columns that trees may split on. None means all."""
 
 
 RECIPES = {
-    "quick": Recipe(150_000, 2, (32, 32), 2, 0),
-    "default": Recipe(1_000_000, 4, (96, 32), 4, 100),
-    "thorough": Recipe(3_000_000, 8, (128, 64), 4, 300),
+    "quick": Recipe(200_000, 2, (48, 16), 2, 0),
+    "default": Recipe(1_100_000, 4, (96, 32), 5, 70),
+    "thorough": Recipe(3_000_000, 8, (128, 64), 6, 300),
 }
 
 
@@ -48,10 +53,9 @@ class Learner:
     ) -> Learner:
         """`check` only says when the trees stop. At the deadline, in `time.monotonic`, all learning does."""
         scaling = Scaling.of(train.signals)
-        steps = max(int(recipe.epochs * len(train.label) / BATCH), FEWEST_STEPS)
         networks = pool.map(
-            lambda number: Network.train(train, scaling, recipe.hidden, steps, (seed, number), deadline),
-            range(recipe.networks),
+            lambda number: Network.train(train, scaling, recipe.hidden, recipe.epochs, (seed, number), deadline),
+            range(recipe.networks if len(train.label) < MANY_ROWS else max(recipe.networks // 2, 2)),
         )
         smooth = cls(scaling, networks)
         return smooth.with_trees(train, check, recipe, pool, seed, deadline) if recipe.rounds else smooth
@@ -60,19 +64,27 @@ class Learner:
         self, train: Examples, check: Examples, recipe: Recipe, pool: Pool, seed: int, deadline: float
     ) -> Learner:
         smooth = Learner(self.scaling, self.networks)
+        if (share := max(MANY_ROWS, recipe.purchases) / len(train.label)) < 1:
+            train = train[np.random.default_rng(seed).random(len(train.label)) < share]
+        limits = {"interaction_constraints": [list(recipe.tree_signals)]} if recipe.tree_signals else {}
         starts = smooth.log_odds(train.signals, pool), smooth.log_odds(check.signals, pool)
-        trees = Trees.grow((train, check), starts, recipe.rounds, recipe.booster, pool.threads, seed, deadline)
+        trees = Trees.grow(
+            (train, check), starts, recipe.rounds, {**recipe.booster, **limits}, pool.threads, seed, deadline
+        )
         return Learner(self.scaling, self.networks, trees)
 
     def log_odds(self, signals: np.ndarray, pool: Pool | None = None) -> np.ndarray:
         if pool:
             parts = np.array_split(signals, len(signals) // ROWS_PER_TASK + 1)
             return np.concatenate(pool.map(self.log_odds, parts))
-        total = np.concatenate(
-            [sum(net.log_odds(tile) for net in self.networks) for tile in self.scaling.tiles(signals)]
-        )
-        total /= len(self.networks)
-        return total + self.trees.log_odds(signals) if self.trees else total
+        return self.log_odds_with(signals)[0]
+
+    def log_odds_with(self, signals: np.ndarray, *others: Network) -> list[np.ndarray]:
+        """The log odds, then the output of each other network that shares the scaling."""
+        networks, n = [*self.networks, *others], len(self.networks)
+        outputs = np.hstack([[network.log_odds(tile) for network in networks] for tile in self.scaling.tiles(signals)])
+        total = reduce(add, outputs[:n]) / n
+        return [total + self.trees.log_odds(signals) if self.trees else total, *outputs[n:]]
 
     def to_bundle(self) -> Bundle:
         networks = {str(number): network.to_bundle() for number, network in enumerate(self.networks)}

@@ -97,16 +97,17 @@ class Ranker(RankerSettings, RunSettings):
         """Each signal's share of the loss that shuffling signals adds, on customers held out of training."""
         return self._fit.importance
 
-    def chances(self, rows: Rows) -> np.ndarray:
-        return self._fit.chances(rows, self.signals.data)
+    def scores(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Each candidate's chance, and its score for a list of the whole next basket."""
+        return self._fit.scores(rows, self.signals.data)
 
     def __call__(self, data: Dataset, visits: Visits) -> Scored:
         """Score visits. The dataset has the id maps of the fit, and may hold later sales."""
         signals = self.signals if data is self.signals.data else Signals(data)
 
         def score(rows: Rows) -> tuple[np.ndarray, ...]:
-            chances = self._fit.chances(rows, data)
-            return rows.queries.number, np.diff(rows.start), rows.product.copy(), chances, rows.is_repeat
+            chance, leaned = self._fit.scores(rows, data)
+            return rows.queries.number, np.diff(rows.start), rows.product.copy(), leaned, rows.is_repeat, chance
 
         with Pool(self.threads) as pool:
             parts = signals.each(pool, signals.locate(visits), Choice(), score) or [score(signals.no_rows())]

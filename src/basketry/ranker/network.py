@@ -59,7 +59,7 @@ class Network:
         examples: Examples,
         scaling: Scaling,
         hidden: tuple[int, ...],
-        steps: int,
+        epochs: float,
         seed: tuple[int, ...],
         deadline: float,
     ) -> Network:
@@ -75,15 +75,17 @@ class Network:
         weights, gradients = layers(flat), layers(gradient)
         for matrix in weights[:-1]:
             matrix[:] = random.normal(0, len(matrix) ** -0.5, matrix.shape)
-        order, decay = np.zeros(0, dtype=np.int64), min(DECAY * BATCH / len(label), 2.0)
+        batch = int(np.clip(len(label) // 200, 32, BATCH))
+        steps = int(epochs * len(label) / batch) + 1
+        order, decay = np.zeros(0, dtype=np.int64), min(DECAY * batch / len(label), 2.0)
         for step in range(1, steps + 1):
             if monotonic() > deadline:
                 break
             if not len(order):
                 order = random.permutation(len(label))
-            rows, order = order[:BATCH], order[BATCH:]
+            rows, order = order[:batch], order[batch:]
             values = _forward(weights, scaling(signals, rows))
-            error = (expit(values.pop() + offset[rows]) - label[rows]).astype(np.float32)[:, None] / BATCH
+            error = (expit(values.pop() + offset[rows]) - label[rows]).astype(np.float32)[:, None] / batch
             for layer in reversed(range(len(weights))):
                 if error.shape[1] == 1:
                     gradients[layer][:], error = values[layer].T @ error, error * weights[layer].T

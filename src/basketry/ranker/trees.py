@@ -14,7 +14,7 @@ from basketry.errors import BasketryError
 from basketry.ranker.examples import Examples
 
 BOOSTER: dict[str, Any] = {
-    "learning_rate": 0.08,
+    "learning_rate": 0.1,
     "num_leaves": 63,
     "min_sum_hessian_in_leaf": 20.0,
     "lambda_l2": 50.0,

@@ -39,7 +39,7 @@ def walk(
     eligible products bought before, and the best `novel[2]` others of the pool `novel[0]`, which sell as `novel[1]`.
     With `sampling[0]` above zero, a product that is not in the label is kept with a chance of that times a rough guess.
     """
-    time, basket_start, product = shard[0], shard[1], shard[2]
+    basket_start, product = shard[1], shard[2]
     state, recent, category, totals, eligible = market
     slot_of, kept, slot_product, aisles, _, sums, _, is_label, shared = scratch
     row_start, row_product, row_label, row_chance = rows
@@ -53,7 +53,7 @@ def walk(
         shared[SIGNAL.staleness] = visits[visit, 4]
         n_bought = _gather(first, end, now, shard, category, scratch)
         _compare(max(first, end - COMPARED), end, shard, scratch)
-        _describe(first, end, now, exact, n_bought, time, basket_start, state, scratch)
+        _describe(first, end, now, exact, n_bought, shard, market, scratch)
         n_slots = _add_novel(n_bought, novel, category, scratch)
 
         labels = range(basket_start[label], basket_start[label + 1]) if label >= 0 else range(0)
@@ -64,7 +64,7 @@ def walk(
             if sampling[0] > 0:
                 guess = own[WEIGHT.b4] / sums[WEIGHT.b4] + own[WEIGHT.b14] / sums[WEIGHT.b14]
                 chance = min(max((guess / 2 + recent[j, 0]) * sampling[0], KEPT_AT_LEAST), 1.0)
-            if eligible[j] and (is_label[j] or uniform(sampling[1], (end - first) * len(state) + j + now) < chance):
+            if eligible[j] and (is_label[j] or uniform(sampling[1], ((now + end - first) << 24) + j) < chance):
                 row_product[row], row_label[row], row_chance[row] = j, is_label[j], chance
                 out = signals[row]
                 for k in range(len(out)):
@@ -187,17 +187,10 @@ def _compare(first: int, end: int, shard: Arrays, scratch: Arrays) -> None:
 
 @inline
 def _describe(
-    first: int,
-    end: int,
-    now: int,
-    exact: int,
-    n_bought: int,
-    time: np.ndarray,
-    basket_start: np.ndarray,
-    state: np.ndarray,
-    scratch: Arrays,
+    first: int, end: int, now: int, exact: int, n_bought: int, shard: Arrays, market: Arrays, scratch: Arrays
 ) -> None:
     """The signals that all of a visit's rows share."""
+    time, basket_start, state, all_baskets = shard[0], shard[1], market[0], market[3][0]
     kept, slot_product, sums, out = scratch[1], scratch[2], scratch[5], scratch[8]
     n = out[SIGNAL.baskets] = end - first
     if exact:
@@ -215,7 +208,7 @@ def _describe(
     out[SIGNAL.days_as_customer], out[SIGNAL.products] = max(now - time[first], 0) / DAY, n_bought
     tried, taken_up, mainstream = 1.0, 0.3, 0.0
     for slot in range(n_bought):
-        mainstream += np.log1p(state[slot_product[slot], COLUMN.buyers]) / n_bought
+        mainstream += np.log1p(state[slot_product[slot], COLUMN.buyers] / all_baskets * 1e4) / n_bought
         if kept[slot, KEPT.first] > 0:
             tried, taken_up = tried + 1, taken_up + (kept[slot, KEPT.count] > 1)
     out[SIGNAL.mainstream] = mainstream

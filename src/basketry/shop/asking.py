@@ -59,15 +59,14 @@ def ask(signals: Signals, customers: Some, as_of: Any, history: Any, date_format
     queries = signals.locate(visits[~passed], np.flatnonzero(~passed))
     for number in np.flatnonzero(passed):
         baskets, own = history[spelt[int(number)]], next(data.of_customers(codes[[number]]), None)
-        timed = all(map(is_timed, baskets))
-        shard, gaps = shard_of_history(data, baskets, own), gaps and timed
-        visit = visits[number : number + 1] if times is not None or not shard.n_baskets else _after(data, shard, timed)
+        shard, gaps = shard_of_history(data, baskets, own), gaps and all(map(is_timed, baskets))
+        visit = visits[number : number + 1] if times is not None or not shard.n_baskets else _after(data, shard)
         queries.append(signals.of_shard(shard, np.array([len(shard.customer) - 1]), visit, np.array([number])))
     return Asked(spelt, queries, gaps, today)
 
 
-def _after(data: Dataset, shard: Shard, timed: bool) -> Visits:
-    if data.clock.has_dates and timed:
+def _after(data: Dataset, shard: Shard) -> Visits:
+    if data.clock.has_dates:
         time = np.maximum(shard.time[-1:], data.span[1])
     else:
         time = usual_next_times(shard.time, shard.customer_start[:1], shard.customer_start[1:], data.clock.has_gaps)

@@ -53,18 +53,20 @@ def demo(*, out: Path = Path("demo-shop"), models: Models | None = None, computi
 
 
 def _fit(read: Callable[[], Any], out: Path, only: list[str] | None, *groups: object) -> None:
+    from basketry.compute.pool import thread_limit
     from basketry.shop import shop
     from basketry.storage.saving import require_room
 
     out = out.expanduser()
     plan(only)  # A misspelt part is refused before the input is read.
     require_room(out)
-    data = read()
+    settings = {name: value for group in groups if group for name, value in vars(group).items()}
+    with thread_limit(settings.get("threads")):
+        data = read()
     log.info(
         f"Read {data.audit.lines:,} of {data.audit.rows:,} rows: {data.n_customers:,} customers, "
         f"{data.n_baskets:,} baskets and {data.n_products:,} products."
     )
-    settings = {name: value for group in groups if group for name, value in vars(group).items()}
     fitted = shop.fit(data, only, **settings)
     fitted.save(out)
     hint = f" To list its motivations: basketry motivations {shlex.quote(str(out))}"
