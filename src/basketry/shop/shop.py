@@ -89,14 +89,15 @@ class Shop:
         include_stopped: bool = False,
         threads: int | None = None,
     ) -> pl.DataFrame:
-        """Each customer's k likeliest products. `score` is the chance that the product is in their next basket.
+        """Each customer's k likeliest products.
 
         Parameters
         ----------
         customers
             One id or several; by default, everyone. Someone without earlier baskets gets popular products.
         shelf
-            "buy-again" ranks what the customer has bought; "next-basket" mixes in products that are new to them.
+            "buy-again" ranks what the customer has bought by the chance that it is in their next basket.
+            "next-basket" mixes in products that are new to them, and leans toward those that make up a small trip.
         k
             10 by default, and no limit for a set.
         as_of
