@@ -98,7 +98,7 @@ def _frequent(baskets: Any, top: int, least: int, tally: Any, base: int, marks: 
     for word in range((top + 63) >> 6):
         bits, marks[word] = marks[word], ZERO
         while bits:
-            item = 64 * word + np.int64(trailing_zeros(bits))
+            item = 64 * word + np.int64(trailing_zeros(bits))  # type: ignore[assignment]
             found[2 * end], found[2 * end + 1] = item, tally[item] - base
             bits &= bits - ONE
             end += 1
@@ -166,7 +166,7 @@ def _intersect(baskets: Any, top: int, start: int, floor: int, end: int, n: int,
         for other in range(begin, at):
             count, its = 0, (other - floor) * words
             for word in range(words):
-                count += _bits_set(sets[own + word] & sets[its + word])  # type: ignore[call-arg]
+                count += _bits_set(sets[own + word] & sets[its + word])
             if count >= least:
                 for word in range(words):
                     sets[(top - floor) * words + word] = sets[own + word] & sets[its + word]

@@ -28,7 +28,7 @@ def context(shop: Shop) -> dict[str, Any] | None:
         return None
     shown = motivations[:ROWS]
     alike = _square(correlations, "other", "correlation", len(shown))
-    order = _similar_together(alike)
+    order = similar_together(alike)
     rows, cells = [shown[place] for place in order], np.ix_(order, order)
     np.fill_diagonal(alike, np.nan)
     pairs = correlations.filter(pl.col("motivation") < pl.col("other"), pl.col("correlation") >= WEAKEST_CORRELATION)
@@ -81,7 +81,7 @@ def _square(pairs: pl.DataFrame, other: str, value: str, size: int) -> np.ndarra
     return square
 
 
-def _similar_together(correlations: np.ndarray) -> np.ndarray:
+def similar_together(correlations: np.ndarray) -> np.ndarray:
     from scipy.cluster.hierarchy import leaves_list, linkage
 
     distances = 1 - correlations[np.triu_indices(len(correlations), 1)].clip(-1, 1)
