@@ -59,7 +59,7 @@ def test_last_baskets(data):
     assert baskets_of(split.learn) == baskets_of(data) - {"b4", "b8"} and split.sees_later_sales
     assert days(split, split.dated.cut) == {"ann": 9, "bob": 4}
     assert days(split, split.undated.cut) == {"ann": 6, "bob": 1}
-    assert days(split, split.undated.time) == {"ann": 6 + 3, "bob": 1 + 7}
+    assert days(split, split.undated.time) == {"ann": 6, "bob": 1}
 
 
 def test_learning_before_a_date(data):
@@ -146,3 +146,12 @@ def test_a_sample_keeps_visits_and_truths_together():
 def test_an_impossible_split_names_its_cause(split, columns, cause):
     with pytest.raises(bk.BasketryError, match=cause):
         split(bk.read(SALES.select(columns or SALES.columns)))
+
+
+def test_events_are_cut_and_recoded_with_the_purchases():
+    rows = [("u", "a", 1, "buy"), ("u", "seen", 2, "view"), ("u", "late", 4, "view"), ("u", "b", 4, "buy")]
+    rows += [("lurker", "a", 1, "view"), ("v", "late", 5, "cart")]
+    log = pl.DataFrame(rows, ["customer", "product", "day", "event"], orient="row")
+    learn = splits.cut_in_time(bk.read(log.with_columns(time=pl.date(2025, 1, "day")).drop("day")), "2025-01-03").learn
+    assert (learn.product_ids.ids.to_list(), learn.customer_ids.ids.to_list()) == (["a", "seen"], ["lurker", "u"])
+    assert learn.events.select("customer", "product").rows() == [(0, 0), (1, 1)]

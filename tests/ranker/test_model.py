@@ -4,7 +4,7 @@ import pytest
 
 import basketry as bk
 from basketry.data import ragged
-from basketry.data.visits import Visits
+from basketry.data.visits import Visits, after_usual_gap
 from basketry.ranker.forecasts import Forecasts
 from basketry.ranker.learners import compare_learners
 from tests.habits import habit_sales
@@ -23,7 +23,8 @@ def score(ranker, data):
 def test_it_learns_the_true_chances_where_counting_cannot(habits):
     data, truth = habits
     ranker = bk.Ranker(threads=1).fit(data)
-    scored = score(ranker, data)
+    customers = np.arange(len(data.customers))
+    scored = ranker(data, Visits.at(data, customers, after_usual_gap(data, customers)[1]))
     true = np.stack([truth[one] for one in data.customer_ids.ids])[ragged.owners(scored.start), scored.product]
     assert ranker.learnt and ranker.note is None
     assert scored.chance[scored.is_repeat].mean() == pytest.approx(true[scored.is_repeat].mean(), rel=0.12)

@@ -91,8 +91,15 @@ class Dataset:
             yield self.shards[number].at(np.sort(position[shard == number]))
 
     def select(self, choose: Callable[[Shard], Shard]) -> Dataset:
-        """A part of every shard, under the same id maps. The events stay whole: cut them too, for a cut in time."""
+        """A part of every shard, under the same id maps. The events stay whole: `before` cuts them too."""
         return replace(self, shards=tuple(choose(shard) for shard in self.shards))
+
+    def before(self, limit: int | np.ndarray) -> Dataset:
+        """The baskets and events before a time, or before each customer's own; the last is that of `UNKNOWN`."""
+        limits = np.broadcast_to(limit, len(self.customers) + 1)
+        events = self.events.filter(self.events["time"].to_numpy() < limits[self.events["customer"].to_numpy()])
+        early = self.select(lambda s: s.with_baskets(s.time < limits[s.customer].repeat(np.diff(s.customer_start))))
+        return replace(early, events=events)
 
     def glance(self) -> Glance:
         """The shop at a glance: sales over time, best sellers, basket sizes and more, counted on the first call."""

@@ -12,6 +12,7 @@ from basketry.data import ragged
 from basketry.data.audit import Audit
 from basketry.data.clock import DAY
 from basketry.data.dataset import Dataset
+from basketry.data.events import in_order
 from basketry.data.ids import UNKNOWN
 from basketry.data.shard import Shard
 from basketry.data.visits import NO_CUT, Visits, after_usual_gap
@@ -77,7 +78,7 @@ def cut_in_time(data: Dataset, cut: object = None, *, min_baskets: int = 2, unti
         for shard in data.shards
     ]
     day = _spelt(data, moment)
-    past = data.select(lambda shard: shard.with_baskets(shard.time < moment))
+    past = data.before(moment)
     cure = f"choose a cut within {_spelt(data, data.span[0])} to {_spelt(data, data.span[1])}, or use --split last"
     tests = _tests(data, _lines(data, tested), f"No customer has baskets both before and after {day}: {cure}.")
     cuts = np.full(len(tests.time), moment)
@@ -126,7 +127,7 @@ def held_out(data: Dataset, *, seed: int = 0, part: int = 0, parts: int = HELD_O
         chosen = (place % parts == part) & (np.bincount(owner)[owner] > 1) & (shard.customer[owner] >= 0)
         hidden.append(chosen[np.cumsum(opens_unit) - 1])
     tests = _tests(data, hidden, "No customer has two purchases, so none can be held out: evaluate a longer export.")
-    rest = _with_lines(data, [~marks for marks in hidden])
+    rest = _without(data, hidden, tests)
     unseen = Visits.next(rest, tests.customer)
     split = _split(rest, rest, tests.truth, unseen, unseen, "purchases held out at random")
     return replace(split, sees_later_sales=data.clock.has_dates)
@@ -188,9 +189,9 @@ def _of_baskets(data: Dataset, tested: Masks, learn_before: object, description:
     first = np.full(len(data.customers) + 1, NO_CUT)
     np.minimum.at(first, tests.customer, tests.time)
     if data.clock.has_order:
-        rest = data.select(lambda shard: shard.with_baskets(shard.time < first[_owners(shard)]))
+        rest = data.before(first)
     else:
-        rest = _with_lines(data, [~marks for marks in _lines(data, tested)])
+        rest = _without(data, _lines(data, tested), tests)
 
     dated = Visits.at(data, tests.customer, tests.time)
     last, usual = after_usual_gap(rest, tests.customer)
@@ -201,8 +202,7 @@ def _of_baskets(data: Dataset, tested: Masks, learn_before: object, description:
     cut = cut if floor is None else np.maximum(cut, floor)
     undated = Visits(tests.customer, cut if data.clock.has_dates else usual, cut, exact=False)
     if floor is not None:
-        past = data.select(lambda shard: shard.with_baskets(shard.time < floor))
-        return _split(past, data, tests.truth, dated, undated, description)
+        return _split(data.before(floor), data, tests.truth, dated, undated, description)
     split = _split(rest, rest, tests.truth, dated, undated, description)
     return replace(split, sees_later_sales=data.clock.has_dates and rest.span[1] >= int(tests.time.min()))
 
@@ -213,11 +213,10 @@ def _split(learn: Dataset, known: Dataset, truth: Truth, dated: Visits, undated:
         raise BasketryError(
             f"A test on {description} leaves nothing to learn from: choose a later date or fewer tests."
         )
-    sold = known.baskets_per_product > 0
-    learnt, seen = (data.places(np.arange(len(known.customers)))[0] >= 0 for data in (learn, known))
+    (taught, learnt), (sold, seen) = _present(learn), _present(known)
     seen[dated.customer] = True
     # What a model learns from comes first, so that later ids cannot shift its codes, nor what it draws by them.
-    products, customers = np.lexsort((~sold, learn.baskets_per_product == 0)), np.lexsort((~seen, ~learnt))
+    products, customers = np.lexsort((~sold, ~taught)), np.lexsort((~seen, ~learnt))
     product, customer = (
         np.argsort(products).astype(np.int32),
         np.append(np.argsort(customers), UNKNOWN).astype(np.int32),
@@ -229,7 +228,10 @@ def _split(learn: Dataset, known: Dataset, truth: Truth, dated: Visits, undated:
 
     def recoded(data: Dataset) -> Dataset:
         shards = tuple(replace(s, customer=customer[s.customer], product=product[s.product]) for s in data.shards)
-        return Dataset(*tables, shards, data.clock, Audit(data.audit.source, columns=data.audit.columns))
+        codes = {"customer": customer, "product": product}
+        events = data.events.with_columns(pl.Series(name, new[data.events[name]]) for name, new in codes.items())
+        audit = Audit(data.audit.source, columns=data.audit.columns)
+        return Dataset(*tables, shards, data.clock, audit, in_order(events))
 
     past = recoded(learn)
     return Split(
@@ -241,6 +243,22 @@ def _split(learn: Dataset, known: Dataset, truth: Truth, dated: Visits, undated:
         known.customer_ids.spellings(dated.customer).rename("customer"),
         description,
     )
+
+
+def _present(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """Which products, and which customers, have a purchase or another event."""
+    products, customers = data.baskets_per_product > 0, data.places(np.arange(len(data.customers)))[0] >= 0
+    products[data.events["product"]] = True
+    customers[data.events["customer"].filter(data.events["customer"] >= 0)] = True
+    return products, customers
+
+
+def _without(data: Dataset, hidden: Masks, tests: _Tests) -> Dataset:
+    """The other purchases. Views and carts stay, but a rating would give its purchase away."""
+    pairs = tests.customer.astype(np.int64)[ragged.owners(tests.truth.start)] << 32 | tests.truth.product
+    pair = pl.col("customer").cast(pl.Int64) * 2**32 + pl.col("product")
+    events = data.events.filter((pl.col("event") != "rating") | ~pair.is_in(pl.Series(pairs).implode()))
+    return replace(_with_lines(data, [~marks for marks in hidden]), events=events)
 
 
 def _sorted(shard: Shard) -> Shard:

@@ -48,7 +48,7 @@ class Past:
     def snapshots(self, step: int, most: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Groups of visits in time order, each with the row up to which all of them know each customer's baskets.
 
-        On a calendar, cuts within `step` share the earliest one's view; the step widens to keep to `most` groups.
+        On a calendar, cuts that differ are rounded down to `step`, which widens to keep to `most` groups.
         Otherwise there is one group, which knows everything but what its own customers' cuts hide.
         """
         if not len(self.visits):
@@ -65,7 +65,8 @@ class Past:
         group = cut // step
         for one in np.unique(group):
             rows = np.flatnonzero(group == one)
-            yield rows, ragged.search(self.time, first, stop, np.full(len(first), cut[rows].min()))
+            moment = one * step if np.ptp(cut) else cut[0]
+            yield rows, ragged.search(self.time, first, stop, np.full(len(first), moment))
 
     def following(self) -> Truth:
         """For each visit, the customer's first basket from the cut on, or nothing."""
