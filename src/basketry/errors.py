@@ -1,10 +1,14 @@
-"""The one exception for a user's mistake."""
+"""The exceptions for a user's mistake."""
 
 from numbers import Integral
 
 
 class BasketryError(ValueError):
     """A mistake that the user can mend. The message is one sentence with the cause and the cure."""
+
+
+class UnknownProduct(BasketryError):
+    """An id or a name that no product of the shop has."""
 
 
 def require_whole(name: str, value: object, low: int, high: int | None = None) -> None:

@@ -6,6 +6,7 @@ from basketry.errors import BasketryError
 
 Shelf = Literal["next-basket", "buy-again"]
 AsSet = Literal["threshold", "best"]
+RelatedBy = Literal["cart", "lift", "llr", "next", "similar"]
 
 
 def require_kind(noun: str, value: object, kinds: Any) -> None:
