@@ -17,11 +17,11 @@ import polars as pl
 from basketry.data.dataset import Dataset
 from basketry.data.history import is_timed, shard_of_history
 from basketry.data.ids import UNKNOWN, as_ids
+from basketry.data.lists import Some
 from basketry.data.shard import Shard
 from basketry.data.visits import NO_CUT, Visits, usual_next_times
 from basketry.errors import BasketryError
 from basketry.reorder.signals import Queries, Signals
-from basketry.shop.lists import Some
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,11 +12,11 @@ import polars as pl
 
 from basketry.compute.pool import Pool
 from basketry.data import ragged
+from basketry.data.lists import Filters, Lists, first_of
 from basketry.ranker.model import Ranker
 from basketry.ranker.sets import best_sizes
 from basketry.reorder.signals import NOVEL, Choice, Rows
 from basketry.shop.asking import Asked
-from basketry.shop.lists import Filters, Lists, first_of
 from basketry.shop.reasons import reasons_for
 
 MANY = 200

@@ -25,9 +25,9 @@ from basketry.storage.saved import ReplacedShop, SavedShop
 if TYPE_CHECKING:
     import polars as pl
 
+    from basketry.data.lists import Lists, Some
     from basketry.motivations.model import Motivations
     from basketry.ranker.model import Ranker
-    from basketry.shop.lists import Lists, Some
     from basketry.shop.quality import Quality
     from basketry.shop.shelves import Shelves
 
@@ -113,8 +113,8 @@ class Shop:
             List only these categories or departments; never these products; only what is in stock; also what has
             stopped selling.
         """
+        from basketry.data.lists import MAX_K, Filters
         from basketry.shop.asking import ask
-        from basketry.shop.lists import MAX_K, Filters
 
         require_kind("shelf", shelf, Shelf)
         RunSettings(threads=threads)
@@ -130,7 +130,7 @@ class Shop:
 
     @cached_property
     def _lists(self) -> Lists:
-        from basketry.shop.lists import Lists
+        from basketry.data.lists import Lists
 
         return Lists(self.data)
 

@@ -1,0 +1,1 @@
+"""Products that a customer has never bought."""
