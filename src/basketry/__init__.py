@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from basketry.shop.shop import Shop as Shop
     from basketry.shop.shop import fit as fit
     from basketry.shop.shop import load as load
+    from basketry.simulate.influence import Simulator as Simulator
     from basketry.simulate.store import simulate_store as simulate_store
 
 __version__ = "0.1.0"
@@ -26,6 +27,7 @@ _HOMES = {
     "Motivations": "motivations.model",
     "Ranker": "ranker.model",
     "Shop": "shop.shop",
+    "Simulator": "simulate.influence",
     "evaluate": "shop.evaluation",
     "fit": "shop.shop",
     "itemsets": "affinity.rules.tables",
