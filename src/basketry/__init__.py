@@ -8,10 +8,12 @@ if TYPE_CHECKING:
     from basketry.affinity.rules.tables import rules as rules
     from basketry.data.dataset import Dataset as Dataset
     from basketry.errors import BasketryError as BasketryError
+    from basketry.errors import UnknownProduct as UnknownProduct
     from basketry.motivations.model import Motivations as Motivations
     from basketry.ranker.model import Ranker as Ranker
     from basketry.readers.read import read as read
     from basketry.shop.evaluation import evaluate as evaluate
+    from basketry.shop.related import Affinity as Affinity
     from basketry.shop.shop import Shop as Shop
     from basketry.shop.shop import fit as fit
     from basketry.shop.shop import load as load
@@ -22,12 +24,14 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that the command line starts without NumPy or polars.
 _HOMES = {
+    "Affinity": "shop.related",
     "BasketryError": "errors",
     "Dataset": "data.dataset",
     "Motivations": "motivations.model",
     "Ranker": "ranker.model",
     "Shop": "shop.shop",
     "Simulator": "simulate.influence",
+    "UnknownProduct": "errors",
     "evaluate": "shop.evaluation",
     "fit": "shop.shop",
     "itemsets": "affinity.rules.tables",

@@ -23,6 +23,7 @@ COMMANDS = {
     "fit": ("fit:fit", "Learn from a sales export; save the shop and its report."),
     "recommend": ("recommend:recommend", "List what each customer will buy next, or again."),
     "rules": ("rules:rules", "List what is bought together: association rules and itemsets."),
+    "related": ("related:related", "List what goes with a product or a cart, comes next, or could take its place."),
     "motivations": ("motivations:motivations", "List the reasons why people shop."),
     "evaluate": ("evaluate:evaluate", "Test on your own sales whether the predictions beat counting."),
     "simulate": ("simulate:simulate", "Make up a shop whose truth is known."),

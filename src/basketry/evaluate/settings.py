@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from basketry.errors import BasketryError, require_whole
 
-Task = Literal["next-basket", "buy-again", "discover"]
+Task = Literal["next-basket", "buy-again", "discover", "cart"]
 SplitKind = Literal["time", "last", "folds", "given", "held-out"]
 
 TAKEN_BY: dict[str, tuple[SplitKind, ...]] = {
@@ -26,6 +26,7 @@ class EvaluationSettings:
     ----------
     task
         What the verdict is about: the whole next basket, the products bought before, or those new to the customer.
+        With cart, the test is to name a product that was taken out of a basket.
     k
         How many products a list holds.
     split

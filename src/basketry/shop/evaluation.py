@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 from basketry.compute.settings import RunSettings
 from basketry.data.dataset import Dataset
 from basketry.errors import BasketryError
+from basketry.evaluate.carts import CartEvaluation
 from basketry.evaluate.evaluation import Evaluation
 from basketry.evaluate.settings import EvaluationSettings
 from basketry.evaluate.splitting import make_splits
@@ -16,6 +18,7 @@ from basketry.evaluate.trial import Fit, run_trial
 from basketry.ranker.settings import RankerSettings
 from basketry.readers.read import read
 from basketry.shop.parts import settings_for
+from basketry.shop.related_evaluation import evaluate_carts
 from basketry.shop.shop import READ_OPTIONS
 
 
@@ -37,7 +40,7 @@ def evaluate(
     seed: int = 0,
     threads: int | None = None,
     **settings: Any,
-) -> Evaluation:
+) -> Evaluation | CartEvaluation:
     """Hide some purchases, fit on the rest, and see who predicts them best: the models, or plain counting.
 
     Parameters
@@ -57,9 +60,12 @@ def evaluate(
         raise BasketryError(f"evaluate has no setting {unknown[0]!r}: choose from {', '.join(known)}.")
     run = vars(RunSettings(seed=seed, threads=threads))
     test = EvaluationSettings(**settings_for(EvaluationSettings, settings))
+    options = {name: settings[name] for name in READ_OPTIONS if name in settings}
+    if test.task == "cart":
+        return evaluate_carts(partial(_dataset, data, options, test, threads), _labelled(models), test, settings | run)
     beta = RankerSettings(**settings_for(RankerSettings, settings)).beta
     fits = {str(label): _fit(model, settings | run) for label, model in _labelled(models).items()}
-    data = _dataset(data, {name: settings[name] for name in READ_OPTIONS if name in settings}, test, threads)
+    data = _dataset(data, options, test, threads)
     return run_trial(make_splits(data, test, seed), fits, test, beta=beta, **run)
 
 

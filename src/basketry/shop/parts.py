@@ -53,6 +53,7 @@ PARTS = {
         requires=(CUSTOMERS, REPEAT_VISITS),
         prefers=((DATES, "trends"),),
     ),
+    "affinity": Part("basketry.shop.related:Affinity", None),
     "quality": Part("basketry.shop.quality:Quality", None, needs=("reorder",), is_check=True),
 }
 

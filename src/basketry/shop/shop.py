@@ -17,7 +17,7 @@ from basketry.compute.settings import RunSettings
 from basketry.data.dataset import Dataset
 from basketry.errors import BasketryError, require_whole
 from basketry.readers.settings import ReadSettings
-from basketry.shop.kinds import AsSet, Shelf, require_kind
+from basketry.shop.kinds import AsSet, RelatedBy, Shelf, require_kind
 from basketry.shop.parts import PARTS, plan, possible, setting_kinds, settings_for
 from basketry.storage.manifest import MANIFEST, DamagedShop
 from basketry.storage.saved import ReplacedShop, SavedShop
@@ -139,6 +139,38 @@ class Shop:
         from basketry.shop.shelves import Shelves
 
         return Shelves(self.reorder, self._lists)
+
+    def related(
+        self,
+        products: Some,
+        by: RelatedBy = "cart",
+        k: int = 10,
+        *,
+        customer: object = None,
+        segment: object = None,
+        category: Some = None,
+        exclude: Some = None,
+        in_stock: bool = True,
+        include_stopped: bool = False,
+    ) -> pl.DataFrame:
+        """The k products most related to these, each with its reason.
+
+        Parameters
+        ----------
+        products
+            One or several, each by its id or its name. One that the shop does not have raises `UnknownProduct`.
+        by
+            "cart" completes them as a cart; "lift" and "llr" rank what shares a basket with them; "next", what is
+            bought afterwards; "similar", what could take their place.
+        customer
+            With "cart": whose it is.
+        segment
+            "COLUMN=VALUE", or a value of the column `segment`: answer for the customers with this label.
+        category, exclude, in_stock, include_stopped
+            As in `recommend`.
+        """
+        filters = {"category": category, "exclude": exclude, "in_stock": in_stock, "include_stopped": include_stopped}
+        return self.part("affinity").related(products, by, k, customer=customer, segment=segment, **filters)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the shop and its report to a new folder, an empty one, or one that holds an earlier shop."""

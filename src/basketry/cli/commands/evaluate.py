@@ -16,6 +16,7 @@ from basketry.evaluate.settings import EvaluationSettings
 from basketry.ranker.settings import RankerSettings
 
 if TYPE_CHECKING:
+    from basketry.evaluate.carts import CartEvaluation
     from basketry.evaluate.evaluation import Evaluation
 
 log = logging.getLogger("basketry")
@@ -81,12 +82,17 @@ def evaluate(
     print("\n".join(map(printable, result.verdict.splitlines())))
 
 
-def _print(result: Evaluation) -> None:
+def _print(result: Evaluation | CartEvaluation) -> None:
     import polars as pl
 
-    from basketry.evaluate.evaluation import TASKS
+    from basketry.evaluate.evaluation import TASKS, Evaluation
 
     lists = result.summary()
+    if not isinstance(result, Evaluation):
+        print(f"Lists of {result.k} for the product that was taken out of each basket")
+        print_table(lists, dict.fromkeys(lists.columns[2:], ".3f"))
+        print()
+        return
     if result.task == "next-basket":
         apart = {f"{part}_recall": result.summary(part)["recall"] for part in ("repeat", "new")}
         lists = lists.with_columns(**apart)
