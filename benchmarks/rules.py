@@ -82,7 +82,7 @@ def miners(support, longest, threads):
         "Basketry": (bk.read, lambda data: bk.itemsets(data, support, max_length=longest, threads=threads)),
         "pyfim Eclat": pyfim(fim.eclat),
         "pyfim FP-growth": pyfim(fim.fpgrowth),
-        "rusket Eclat": (as_matrix, lambda matrix: rusket.eclat(matrix, support, max_len=longest)),
+        # rusket's Eclat takes over a hundred times as long as its FP-growth on Complete Journey.
         "rusket FP-growth": (as_matrix, lambda matrix: rusket.fpgrowth(matrix, support, max_len=longest)),
         "mlxtend": (as_frame, lambda frame: fpgrowth(frame, support, max_len=longest)),
     }

@@ -106,6 +106,14 @@ def test_no_rule_among_unrelated_products_is_significant():
     assert (table["p_value"] < 0.05).sum() > 100 and table["p_adjusted"].min() > 0.05
 
 
+def test_a_list_of_baskets_may_hold_numbers_and_gaps_but_not_records():
+    table = bk.itemsets([(7, "007"), np.array([7.0, np.nan]), {"7", None}, []], 0.3)
+    assert table.select("itemset", "count").rows() == [(["7"], 3), (["007"], 1), (["7", "007"], 1)]
+    for baskets in ([{"basket": 1, "product": "tea"}], ["tea", "cake"], [], [[]]):
+        with pytest.raises(bk.BasketryError):
+            bk.itemsets(baskets)
+
+
 def test_a_threshold_that_is_met_exactly_counts():
     baskets = [["a", "b"]] * 7 + [["a"]] * 3 + [["c"]] * 90
     assert bk.rules(baskets, 0.07, 0.7)["count"].to_list() == [7, 7]

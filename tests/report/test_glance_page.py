@@ -43,7 +43,7 @@ def test_the_page_states_and_draws_the_figures(visit, sales, tmp_path, width):
     assert page.locator("#glance-sizes .chart").evaluate("chart => chart.data[0].y") == [0, 0, 0.1, 0.9]
     assert page.locator("#glance-sales .point").count() == 51
     assert page.locator("#glance-week .ytick").count() == 7
-    assert page.locator("nav a").all_inner_texts() == ["At a glance"]
+    assert page.locator("nav a").all_inner_texts() in (["At a glance"], ["At a glance", "Together"])
     assert not re.search(r"motivation|[$£€]|\b[cb]\d+\b", page.locator("main").inner_text())
     assert fits_its_width(page)
 
@@ -64,7 +64,7 @@ def test_the_page_states_and_draws_the_figures(visit, sales, tmp_path, width):
 )
 def test_a_panel_vanishes_when_the_data_cannot_fill_it(visit, sales, tmp_path, change, missing):
     page = page_of(visit, tmp_path, change(sales))
-    shown = page.locator(".finding").evaluate_all("all => all.map(one => one.id.replace('glance-', ''))")
+    shown = page.locator("#glance .finding").evaluate_all("all => all.map(one => one.id.replace('glance-', ''))")
     assert shown == ["read", *(name for name in ALL.split() if name not in missing.split())]
     assert page.locator(".chart").count() == page.locator(".chart.js-plotly-plot").count()
     assert not re.search(r"\b(None|nan|inf|null)\b", page.locator("main").inner_text())

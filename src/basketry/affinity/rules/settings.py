@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Literal, get_args
 
+from basketry.compute.settings import RunSettings
 from basketry.errors import BasketryError, require_whole
 
 Level = Literal["product", "category", "department"]
 
 
 @dataclass(kw_only=True)
-class ItemsetSettings:
+class ItemsetSettings(RunSettings):
     """Which itemsets to find.
 
     Parameters
@@ -25,8 +26,8 @@ class ItemsetSettings:
         Count only the baskets of the customers with this label: COLUMN=VALUE, or a value of their column segment.
     only_merchandise
         Leave out postage, bags, fuel and the like, and the baskets that hold nothing else.
-    threads
-        How many CPU threads to use. By default, all that are available.
+    seed
+        It has no effect, since nothing here is random.
     """
 
     min_support: float = 0.01
@@ -34,16 +35,14 @@ class ItemsetSettings:
     level: Level = "product"
     segment: str | None = None
     only_merchandise: bool = False
-    threads: int | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         _require_share("support", self.min_support, zero=False)
         if self.max_length is not None:
             require_whole("the longest itemset", self.max_length, 1)
         if self.level not in get_args(Level):
             raise BasketryError(f"There is no level {self.level!r}: choose from {', '.join(get_args(Level))}.")
-        if self.threads is not None:
-            require_whole("threads", self.threads, 1, 1_024)
 
 
 @dataclass(kw_only=True)

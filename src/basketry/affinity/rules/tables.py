@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import fields
+from itertools import chain
 from os import PathLike
 from os.path import expanduser, isfile, join
 from pathlib import Path
@@ -223,7 +224,13 @@ def _open(source: Any, options: dict[str, Any], threads: int | None) -> Dataset:
 
 
 def _lines(baskets: Any) -> pl.DataFrame:
-    if not all(isinstance(basket, Iterable) and not isinstance(basket, str | bytes) for basket in baskets):
+    kinds = set(map(type, baskets))
+    if not all(issubclass(kind, Collection) and not issubclass(kind, str | bytes | Mapping) for kind in kinds):
         raise BasketryError('Each basket must be a list of ids, as in [["milk", "bread"], ["milk"]].')
-    rows = [(number, spell(one)) for number, basket in enumerate(baskets) for one in basket if one is not None]
-    return pl.DataFrame(rows, {"basket": pl.Int64, "product": pl.String}, orient="row")
+    items = list(chain.from_iterable(baskets))
+    if set(map(type, items)) == {int}:
+        items = list(map(str, items))
+    elif set(map(type, items)) != {str}:
+        items = [None if one is None or one != one else spell(one) for one in items]
+    basket = np.repeat(np.arange(len(baskets)), list(map(len, baskets)))
+    return pl.DataFrame({"basket": basket, "product": pl.Series(items, dtype=pl.String)})

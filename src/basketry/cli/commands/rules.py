@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shutil
+import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 AND = " + "
+WIDE = 140
+"""A terminal with fewer columns has no room for all the measures beside the names."""
 NAMES = {"itemset": "names", "antecedent": "antecedent_names", "consequent": "consequent_names"}
 FORMATS = {"confidence": ".3f", "lift": ".2f", "leverage": ".2g", "conviction": ".2f", "p_adjusted": ".1g"}
 
@@ -75,4 +79,6 @@ def _for_reading(table: pl.DataFrame) -> pl.DataFrame:
     label = pl.when(shared).then(pl.format("{} [{}]", "name", "id")).otherwise("name")
     known = pl.concat(pairs).unique().drop_nulls().select("id", label=label)
     named = pl.col(*sides).list.eval(pl.element().replace(known["id"], known["label"]))
-    return _joined(table.with_columns(named).drop(*sides.values(), "p_value", strict=False))
+    is_narrow = sys.stdout.isatty() and shutil.get_terminal_size().columns < WIDE
+    spare = ["support", "leverage", "conviction"] if is_narrow and "lift" in table.columns else []
+    return _joined(table.with_columns(named).drop(*sides.values(), *spare, "p_value", strict=False))

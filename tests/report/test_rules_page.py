@@ -6,8 +6,7 @@ import pytest
 
 import basketry as bk
 from basketry.affinity.rules.highlights import Highlights
-from basketry.report.page import CHAPTERS
-from basketry.report.sections import together
+from basketry.report.sections import rules as section
 from basketry.shop.shop import Shop
 from tests.report.test_glance_page import page_of
 from tests.report.test_report import HOSTILE as HOSTILES
@@ -25,8 +24,7 @@ AISLES = {
 
 @pytest.fixture(autouse=True)
 def whatever_was_fitted(monkeypatch):
-    monkeypatch.setattr(together, "PARTS", {})
-    monkeypatch.setitem(CHAPTERS, "Together", ("together",))
+    monkeypatch.setattr(section, "PARTS", {})
 
 
 def planted(links=True):
@@ -62,18 +60,18 @@ def test_the_planted_rules_are_chosen_and_no_others():
 
 
 def test_unrelated_products_give_no_rules_and_single_products_no_section():
-    context = together.context(Shop({"data": bk.read(planted(links=False))}))
+    context = section.context(Shop({"data": bk.read(planted(links=False))}))
     assert not context["lists"] and [panel.headline[:6] for panel in context["panels"]] == ["No two"]
-    assert together.context(Shop({"data": bk.read(planted().unique("basket", keep="last"))})) is None
+    assert section.context(Shop({"data": bk.read(planted().unique("basket", keep="last"))})) is None
 
 
 @pytest.mark.parametrize("width", [1280, 360])
 def test_the_section_in_a_browser(visit, tmp_path, width):
     page = page_of(visit, tmp_path, planted(), width)
-    text = page.locator("#together").inner_text()
+    text = page.locator("#rules").inner_text()
     assert "Gin\n→ Tonic" in text and "Postage" not in text and "“Sauces”" in text
-    assert page.locator("#together-lifts .ytick").count() == 5
-    labels = page.locator("#together-network .textpoint")
+    assert page.locator("#rules-lifts .ytick").count() == 5
+    labels = page.locator("#rules-network .textpoint")
     boxes = np.array([list(label.bounding_box().values()) for label in labels.all()])
     low, high = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
     assert len(boxes) == 9 and ((low[:, None] < high) & (low < high[:, None])).all(2).sum() == 9
