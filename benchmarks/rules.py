@@ -20,7 +20,7 @@ GROCERIES = DATA / "groceries" / "groceries.csv"
 CASES = [("journey", 0.0005, 3), ("journey", 0.0001, 3), ("groceries", 0.001, None), ("retail", 0.01, None)]
 
 
-def best(work, clock, budget=1.5):
+def best(work, clock, budget=1.0):
     """The least time of up to 20 calls, and the length of the result."""
     times, deadline = [], time.perf_counter() + budget
     while not times or (len(times) < 20 and time.perf_counter() < deadline):
@@ -93,13 +93,13 @@ def compare(path, support, longest, options):
     for name, (load, mine) in miners(support, longest, options.threads).items():
         if name == "mlxtend" and options.no_mlxtend:
             continue
+        start = clock()
         loaded = load(path)
+        loading = clock() - start
         mining, count = best(lambda: mine(loaded), clock)  # noqa: B023
         # A miner that takes seconds is not run again: its time from a file is that of both steps.
-        if mining > 0.5 and name != "Basketry":
-            whole = mining + best(lambda: [load(path)], clock, 0.3)[0]  # noqa: B023
-        else:
-            whole = best(lambda: mine(load(path)), clock)[0]  # noqa: B023
+        is_slow = mining > 3 and name != "Basketry"
+        whole = loading + mining if is_slow else best(lambda: mine(load(path)), clock)[0]  # noqa: B023
         times[name] = np.array([mining, whole])
         ratios = "" if name == "Basketry" else "  {:.1f}× and {:.1f}×".format(*times[name] / times["Basketry"])
         show(

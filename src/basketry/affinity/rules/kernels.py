@@ -24,6 +24,23 @@ def _bits_set(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
+@inline
+def _mark(marks: Any, item: int) -> None:
+    marks[item >> 6] |= ONE << np.uint64(item & 63)
+
+
+@inline
+def _list_marked(marks: Any, top: int, out: Any, end: int, step: int) -> int:
+    """Write the marked items in order, from `out[step * end]` on, and clear the marks. The result is the new end."""
+    for word in range((top + 63) >> 6):
+        bits, marks[word] = marks[word], ZERO
+        while bits:
+            out[step * end] = 64 * word + np.int64(trailing_zeros(bits))
+            bits &= bits - ONE
+            end += 1
+    return end
+
+
 @bare("int64", None, "int32", "int32", "int32", "int32")
 def count_items(start: Any, n_baskets: int, product: Any, item_of: Any, latest: Any, counts: Any) -> int:
     """Add the baskets that hold each item to `counts`. `latest` comes filled with −1."""
@@ -35,10 +52,11 @@ def count_items(start: Any, n_baskets: int, product: Any, item_of: Any, latest: 
     return 0
 
 
-@bare("int64", None, "int32", "int32", None, "int32", "int64", "int32", "int32")
+@bare("int64", None, "int32", "int32", None, "int32", "uint64", "int64", "int32", "int32")
 def index_items(
-    start: Any, n_baskets: int, product: Any, item_of: Any, n_items: int, latest: Any, free: Any, items: Any, spans: Any
-) -> int:
+    start: Any, n_baskets: int, product: Any, item_of: Any, n_items: int, latest: Any, marks: Any, free: Any,
+    items: Any, spans: Any,
+) -> int:  # fmt: skip
     """Add each basket's distinct items below `n_items` to `items`, in order, and their spans to each item's run.
 
     `free` has the next place in each run, and after them that in `items`. `latest` comes filled with −1.
@@ -51,19 +69,18 @@ def index_items(
             items[end] = item
             end += (item < n_items) & (latest[item] != basket)
             latest[item] = basket
-        # Counting the smaller items has no branch to mispredict. The sorted copy is made just past the end.
+        # A sorted copy goes just past the end: of a small basket by counting the smaller items, which needs no branch.
         size = end - first
-        if size <= 400:
+        if size * (size - 24) <= n_items // 8:
             for at in range(first, end):
                 item, place = items[at], np.int32(0)
                 for other in range(first, end):
                     place = np.int32(place + np.int32(items[other] < item))
                 items[end + place] = item
         else:
-            place = np.int32(0)
-            for item in range(n_items):
-                items[end + place] = item
-                place = np.int32(place + (latest[item] == basket))
+            for at in range(first, end):
+                _mark(marks, items[at])
+            _list_marked(marks, n_items, items, end, 1)
         for at in range(first, end):
             item = items[at] = items[at + size]
             spans[2 * free[item]], spans[2 * free[item] + 1] = first, at
@@ -94,14 +111,10 @@ def _frequent(baskets: Any, top: int, least: int, tally: Any, base: int, marks: 
             item = items[line]
             seen = tally[item] = max(tally[item], base) + 1
             if seen == base + least:
-                marks[item >> 6] |= ONE << np.uint64(item & 63)
-    for word in range((top + 63) >> 6):
-        bits, marks[word] = marks[word], ZERO
-        while bits:
-            item = 64 * word + np.int64(trailing_zeros(bits))  # type: ignore[assignment]
-            found[2 * end], found[2 * end + 1] = item, tally[item] - base
-            bits &= bits - ONE
-            end += 1
+                _mark(marks, item)
+    first, end = end, _list_marked(marks, top, found, end, 2)
+    for at in range(first, end):
+        found[2 * at + 1] = tally[found[2 * at]] - base
     return end
 
 

@@ -95,8 +95,8 @@ class Miner:
         free, lines = np.append(self._run[:-1], 0), int(self._run[-1])
         self._items, self._spans = np.empty(lines + n + 1, dtype=np.int32), np.empty(2 * lines, dtype=np.int32)
         for run in runs:
-            latest = np.full(n + 1, -1, dtype=np.int32)
-            call(KERNELS + "index_items", *run, item_of, n, latest, free, self._items, self._spans)
+            scratch = np.full(n + 1, -1, dtype=np.int32), np.zeros(n // 64 + 1, dtype=np.uint64)
+            call(KERNELS + "index_items", *run, item_of, n, *scratch, free, self._items, self._spans)
 
     def mine(self, least: int, longest: int | None, room: int, threads: int | None = None) -> Tree | None:
         """The itemsets that stand in `least` baskets or more, or None if there are more than `room`."""
