@@ -89,7 +89,7 @@ class Lists:
         columns = [
             *(() if customers is None else (customers.gather(run).rename("customer"),)),
             pl.Series("rank", np.arange(len(run)) - start[run] + 1),
-            *(column.gather(rows) for column in self._products),
+            *(column[rows] for column in self._products),
             pl.Series("score", score.astype(np.float64)),
             pl.Series("reason", reasons, pl.String),
         ]
