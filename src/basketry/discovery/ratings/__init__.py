@@ -1,0 +1,1 @@
+"""Ratings, real or counted from purchases, by matrix factorisation with biases."""
