@@ -7,9 +7,13 @@ if TYPE_CHECKING:
     from basketry.affinity.rules.tables import itemsets as itemsets
     from basketry.affinity.rules.tables import rules as rules
     from basketry.data.dataset import Dataset as Dataset
+    from basketry.discovery.bprh.model import BPRH as BPRH
+    from basketry.discovery.neural.model import Neural as Neural
+    from basketry.discovery.ratings.model import Ratings as Ratings
     from basketry.errors import BasketryError as BasketryError
     from basketry.errors import UnknownProduct as UnknownProduct
     from basketry.motivations.model import Motivations as Motivations
+    from basketry.ranker.discovery import Discovery as Discovery
     from basketry.ranker.model import Ranker as Ranker
     from basketry.readers.read import read as read
     from basketry.shop.evaluation import evaluate as evaluate
@@ -25,10 +29,14 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that the command line starts without NumPy or polars.
 _HOMES = {
     "Affinity": "shop.related",
+    "BPRH": "discovery.bprh.model",
     "BasketryError": "errors",
     "Dataset": "data.dataset",
+    "Discovery": "ranker.discovery",
     "Motivations": "motivations.model",
+    "Neural": "discovery.neural.model",
     "Ranker": "ranker.model",
+    "Ratings": "discovery.ratings.model",
     "Shop": "shop.shop",
     "Simulator": "simulate.influence",
     "UnknownProduct": "errors",

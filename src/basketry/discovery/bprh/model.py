@@ -156,7 +156,7 @@ class BPRH(FactorModel):
         news = zip(("buy", *KINDS), map(self._codes, (bought, viewed, liked, carted)), strict=True)
         rows = pl.DataFrame([(name, kind, code) for kind, codes in news for code in codes], UPDATES, orient="row")
         updates, (code,) = pl.concat([fit.saved["updates"], rows]), fit.data.customer_ids.codes([name])
-        first, end = fit.data.events["customer"].search_sorted([code, code + 1]) if code >= 0 else (0, 0)
+        first, end = fit.data.events["customer"].search_sorted(np.array([code, code + 1])) if code >= 0 else (0, 0)
         earlier, later = fit.data.events[first:end], updates.filter(customer=name)
 
         def done(kind: str, before: np.ndarray) -> sparse.csr_matrix:
