@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
@@ -70,7 +71,8 @@ def neighbours(data):
             Pairs.of(data).neighbours(50, "llr", pool=pool)
 
     def theirs(threads):
-        CosineRecommender(K=50, num_threads=threads).fit(matrix, show_progress=False)
+        with warnings.catch_warnings(action="ignore"):  # It warns of a conversion that it makes itself.
+            CosineRecommender(K=50, num_threads=threads).fit(matrix, show_progress=False)
 
     for threads in sorted({1, available_threads()}):
         own, peer = np.min([[timed(work, threads)[0] for work in (ours, theirs)] for _ in range(3)], axis=0)

@@ -75,7 +75,7 @@ def test_neighbours_are_the_best_of_each_row_on_any_threads(by, k, min_count, mo
             best = [j for j in np.argsort(-scores, kind="stable") if counts[j] >= min_count and allowed[j]][:k]
             assert found.product[found.run(row)].tolist() == best
             assert (found.count[found.run(row)] == counts[best]).all()
-            assert (found.score[found.run(row)] == scores[best]).all()
+            assert found.score[found.run(row)] == pytest.approx(scores[best], abs=1e-5)
 
 
 def test_a_dataset_gives_what_its_plain_arrays_do(small_sales):

@@ -24,7 +24,7 @@ from basketry.errors import BasketryError, require_whole
 Measure = Literal["count", "lift", "llr", "cosine"]
 COUNT, LIFT, LLR, COSINE = range(4)
 LINES_PER_TASK, MOST_TASKS = 50_000, 32
-SMALL_COUNTS = 64
+SMALL_COUNTS, MOST_LOGS = 64, 8_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,7 +174,8 @@ class Pairs:
         require_whole("k", k, min(1, self.n_products))
         rows = np.arange(self.n_products, dtype=np.int32) if products is None else _codes(products, self.n_products)
         second = self.second if allowed is None else np.where(allowed, self.second, self.total + 1)
-        table = self.start, self.spans, self.member, self.first, second, self.total
+        whole = np.arange(self.total + 1.0 if by == "llr" and self.total <= min(len(rows) * 50, MOST_LOGS) else 0)
+        table = self.start, self.spans, self.member, self.first, second, self.total, whole * np.log(whole + 1e-300)
 
         def work(some: np.ndarray) -> tuple[np.ndarray, ...]:
             return _best(some, *table, get_args(Measure).index(by), k, min_count)
@@ -297,6 +298,14 @@ def score_of(by: int, count: float, first: float, second: float, total: float) -
     return root if count * total >= first * second else -root
 
 
+@inline
+def _looked_up(f: np.ndarray, count: int, first: int, second: int, total: int) -> float:
+    """The root LLR from a table of x log x, in a third of the time."""
+    half = f[count] + f[first - count] - f[first] + f[second - count] - f[second]
+    half += (f[total - first - second + count] - f[total - second]) + (f[total] - f[total - first])
+    return np.sqrt(max(2 * half, 0.0)) * np.sign(count * total - first * second)
+
+
 @kernel
 def _measure_all(by: int, columns: np.ndarray, scores: np.ndarray) -> None:
     for at in range(len(scores)):
@@ -312,6 +321,7 @@ def _best(
     first: np.ndarray,
     second: np.ndarray,
     total: int,
+    x_log_x: np.ndarray,
     by: int,
     k: int,
     min_count: int,
@@ -330,17 +340,24 @@ def _best(
     sizes, product = np.empty(len(rows), np.int64), np.empty(room, np.int32)
     count, score = np.empty(room, np.int32), np.empty(room, np.float32)
     counts, met = np.zeros(len(first), np.int32), np.empty(len(first) + 1, np.uint32)
+    order = np.empty_like(met)
     heap, limit, end = np.empty(k, np.int64), np.empty(SMALL_COUNTS + 1, np.int64), 0
     for number, row in enumerate(rows):
         n = count_row(spans[start[row] : start[row + 1]], member, counts, met)
-        counts[row], size = 0, 0
+        counts[row], size, front, back = 0, 0, 0, n - 1
+        for other in met[:n]:  # Pairs seen once come last, by when most of them are out of the running.
+            order[front] = order[back] = other
+            front, back = front + (counts[other] > 1), back - (counts[other] <= 1)
         for small in range(len(limit)):
             limit[small] = total + 1 if small >= min(max(min_count, 1), SMALL_COUNTS) else 0
-        for other in met[:n]:
+        for other in order[:n]:
             seen = counts[other]
             if second[other] >= limit[min(seen, SMALL_COUNTS)] or seen < min_count:
                 continue
-            key = key_of(score_of(by, float(seen), float(first[row]), float(second[other]), float(total)), other)
+            if len(x_log_x):
+                key = key_of(_looked_up(x_log_x, seen, first[row], second[other], total), other)
+            else:
+                key = key_of(score_of(by, float(seen), float(first[row]), float(second[other]), float(total)), other)
             if size == k and key >> 32 < heap[0] >> 32 and seen < SMALL_COUNTS:
                 limit[seen] = second[other]
             size = offer(heap, size, key)
@@ -348,7 +365,10 @@ def _best(
         for at in range(size):
             other = item_of(heap[at])
             product[end + at], count[end + at], score[end + at] = other, counts[other], score_in(heap[at])
-        for other in met[:n]:
-            counts[other] = 0
+        if n * 16 > len(counts):
+            counts[:] = 0
+        else:
+            for other in met[:n]:
+                counts[other] = 0
         sizes[number], end = size, end + size
     return sizes, product[:end], count[:end], score[:end]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from basketry.affinity.baskets import Baskets, Holders, Tastes
-from basketry.affinity.heap import item_of, key_of, offer, score_in
+from basketry.affinity.heap import best_first, item_of, key_of, offer, score_in
 from basketry.affinity.links import CONFIDENCE, LIFT, STRENGTH, WEIGHT, Links
 from basketry.compute.jit import inline, kernel
 
@@ -124,6 +124,7 @@ def basket_votes(tally: Tally, cart: np.ndarray, asker: Asker, baskets: Baskets,
         if size < len(heap) or key > heap[0]:
             is_hidden = asker.hidden_from <= baskets.order[place] < asker.hidden_to
             size = size if is_hidden else offer(heap, size, key)
+    best_first(heap, size)
     scale, closest = np.sqrt(len(cart) + 2) / _overlap(tally, cart), 0.0
     weights = np.zeros((size + 1, 3))
     for at in range(size):
@@ -175,6 +176,7 @@ def shopper_votes(tally: Tally, cart: np.ndarray, asker: Asker, tastes: Tastes) 
         evidence, sums[shopper] = sums[shopper], 0
         if shopper != asker.no_peer:
             size, best = offer(heap, size, key_of(evidence, shopper)), max(best, evidence)
+    best_first(heap, size)
     soft, sharp, heat = 0.0, 0.0, 0.6 / np.sqrt(len(cart))
     for key in heap[:size]:
         soft, sharp = soft + np.exp((score_in(key) - best) * heat), sharp + np.exp(score_in(key) - best)

@@ -21,13 +21,14 @@ from basketry.data import ragged
 from basketry.data.clock import DAY
 from basketry.data.dataset import Dataset
 from basketry.data.visits import after_usual_gap
-from basketry.ranker.cart_examples import MOST_CARTS, held_baskets, training_carts
+from basketry.ranker.cart_examples import held_baskets, training_carts
 from basketry.ranker.examples import Examples
 from basketry.ranker.learner import Learner, Recipe
 from basketry.ranker.network import expit
 from basketry.storage.bundle import Bundle
 
 RECIPE = Recipe(purchases=0, networks=2, hidden=(64, 32), epochs=3, rounds=0)
+FEW_CARTS, MOST_CARTS, LINES_PER_CART = 7_000, 40_000, 12
 CARTS_PER_TASK = 256
 
 
@@ -110,9 +111,10 @@ def knowledge_and_examples(data: Dataset, pool: Pool, seed: int) -> tuple[Knowle
     baskets, parts = Baskets.of(data), []
     stages, holders = held_baskets(baskets, seed), Holders.of(baskets)
     allowed, most = np.diff(holders.start) > 0, min(CANDIDATES, baskets.n_products)
+    n_carts = int(np.clip(len(baskets.product) // LINES_PER_CART, FEW_CARTS, MOST_CARTS))
     learnt = Knowledge.in_stages(baskets, stages, Catalogue.of(data.products), pool, seed)
     for held, (past, known) in zip(stages, learnt, strict=False):
-        carts, shopper = training_carts(baskets, held, MOST_CARTS // len(stages), seed)
+        carts, shopper = training_carts(baskets, held, n_carts // len(stages), seed)
         memory = Memory(baskets, holders, Tastes.of(past, known.links.sales))
         shared = carts, known, memory, allowed, most, seed % 2**63
         sizes, product, signals, kept = _in_batches(candidates, len(shopper), pool, *shared)

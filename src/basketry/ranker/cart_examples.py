@@ -10,7 +10,7 @@ from basketry.data import ragged
 
 HELD_SHARE, MOST_HELD, FEWEST_HELD = 0.4, 25_000, 150
 STAGED_LINES, MOST_STAGES = 3_000_000, 4
-MOST_CARTS, CARTS_PER_BASKET = 40_000, 6
+CARTS_PER_BASKET = 6
 LARGEST_CART = 100
 MOST_HIDDEN = 3
 """A large basket gives several labels for the cost of one cart."""

@@ -37,21 +37,15 @@ class Names:
         table = self.data.products.select(plain, code=pl.int_range(pl.len()))
         return table[np.argsort(-self._sales, kind="stable")]
 
-    @cached_property
-    def _known(self) -> dict[str, list[int]]:
-        known: dict[str, list[int]] = {}
-        for column in "product", "name":
-            for text, code in zip(self._table[column].to_list(), self._table["code"].to_list(), strict=True):
-                known.setdefault(text, []).append(code)
-        return known
-
     def _by_name(self, text: str) -> int:
-        plain = " ".join(text.lower().split())
-        if not (codes := self._known.get(plain)):
+        plain, table = " ".join(text.lower().split()), self._table
+        codes = table["code"].filter(table["product"] == plain)
+        codes = codes if len(codes) else table["code"].filter(table["name"] == plain)
+        if codes.is_empty():
             raise UnknownProduct(f"There is no product {text[:LONGEST_NAME]!r}: {self._cure(plain[:LONGEST_NAME])}.")
-        if (n := len(set(codes))) > 1:
+        if len(codes) > 1:
             chosen = self.data.products["product"][codes[0]]
-            log.info(f"{n:,} products are called {text!r}: this is for their best seller, whose id is {chosen}.")
+            log.info(f"{len(codes):,} products are called {text!r}: taking their best seller, id {chosen}.")
         return codes[0]
 
     def _cure(self, text: str) -> str:
