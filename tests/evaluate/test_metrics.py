@@ -3,12 +3,14 @@
 from math import log2
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import stats
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from basketry.evaluate.metrics import METRICS, list_metrics, long_tail, mean_interval
+import basketry as bk
+from basketry.evaluate.metrics import METRICS, list_metrics, mean_interval
 from basketry.evaluate.pairs import Pairs
 
 
@@ -107,4 +109,5 @@ def test_an_interval_is_over_customers_not_visits():
 
 
 def test_the_long_tail_is_what_follows_four_fifths_of_purchases():
-    assert long_tail(np.array([10, 50, 5, 30, 5, 0])).tolist() == [True, False, True, False, True, True]
+    sales = pl.DataFrame({"product": np.repeat(list("abcde"), [10, 50, 5, 30, 5]), "basket": range(100)})
+    assert bk.read(sales).long_tail.tolist() == [True, False, True, False, True]

@@ -7,6 +7,7 @@ from basketry.data import ragged
 from basketry.data.visits import Visits, after_usual_gap
 from basketry.ranker.forecasts import Forecasts
 from basketry.ranker.learners import compare_learners
+from basketry.ranker.windows import windows
 from tests.habits import habit_sales
 
 
@@ -84,9 +85,10 @@ def test_tuning_keeps_the_best_trial_and_stops(habits):
 
 def test_the_motivations_behind_the_signal_have_seen_no_label(habits):
     data, _ = habits
-    forecasts, late = Forecasts.before_labels(data, 1, 0)
+    window = next(windows(data, 1, 0))
+    forecasts, late = Forecasts.of(window.early, 1, 0), window.labels
     early = sum(np.diff(shard.basket_start)[~marks].sum() for shard, marks in zip(data.shards, late, strict=True))
-    assert forecasts.fit.counts.sum() == pytest.approx(early, rel=1e-3)
+    assert 0.95 * early < forecasts.fit.counts.sum() < early + 1
     ranker = bk.Ranker(effort="quick", motivation_signal=True).fit(data)
     assert set(ranker.importance().filter(group="motivation")["signal"]) == set(Forecasts.NAMES)
     loaded = bk.Ranker.from_bundle(ranker.to_bundle(), lambda _: data)

@@ -99,5 +99,7 @@ def test_one_registration_adds_a_part(small_shop, tmp_path, monkeypatch):
 
 
 def test_no_two_settings_share_a_name():
-    names = Counter([*READ_OPTIONS, *(field.name for kind in setting_kinds() for field in fields(kind))])
+    names = Counter(
+        [*READ_OPTIONS, *(one.name for one in {field for kind in setting_kinds() for field in fields(kind)})]
+    )
     assert max(names.values()) == 1

@@ -18,6 +18,8 @@ from basketry.data.ids import IdMap
 from basketry.data.shard import Shard
 from basketry.storage.bundle import Bundle
 
+SHORT_HEAD = 0.8
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
@@ -45,6 +47,14 @@ class Dataset:
     def baskets_per_product(self) -> np.ndarray:
         """In how many baskets each product stands."""
         return np.sum([np.bincount(s.product, minlength=len(self.products)) for s in self.shards], axis=0)
+
+    @cached_property
+    def long_tail(self) -> np.ndarray:
+        """Which products are outside the short head: the best sellers that make 80% of the purchases of merchandise."""
+        purchases = self.baskets_per_product * self.products["merchandise"].to_numpy()
+        order, tail = np.argsort(-purchases, kind="stable"), np.empty(len(purchases), dtype=bool)
+        tail[order] = np.cumsum(purchases[order]) - purchases[order] >= SHORT_HEAD * purchases.sum()
+        return tail
 
     @property
     def n_customers(self) -> int:

@@ -12,7 +12,7 @@ from basketry.data import ragged
 from basketry.data.audit import Audit
 from basketry.data.clock import DAY
 from basketry.data.dataset import Dataset
-from basketry.data.events import in_order
+from basketry.data.events import in_order, without_ratings
 from basketry.data.ids import UNKNOWN
 from basketry.data.shard import Shard
 from basketry.data.visits import NO_CUT, Visits, after_usual_gap
@@ -188,10 +188,7 @@ def _of_baskets(data: Dataset, tested: Masks, learn_before: object, description:
     tests = _tests(data, _lines(data, tested), complaint)
     first = np.full(len(data.customers) + 1, NO_CUT)
     np.minimum.at(first, tests.customer, tests.time)
-    if data.clock.has_order:
-        rest = data.before(first)
-    else:
-        rest = _without(data, _lines(data, tested), tests)
+    rest = data.before(first) if data.clock.has_order else _without(data, _lines(data, tested), tests)
 
     dated = Visits.at(data, tests.customer, tests.time)
     last, usual = after_usual_gap(rest, tests.customer)
@@ -233,7 +230,8 @@ def _split(learn: Dataset, known: Dataset, truth: Truth, dated: Visits, undated:
         audit = Audit(data.audit.source, columns=data.audit.columns)
         return Dataset(*tables, shards, data.clock, audit, in_order(events))
 
-    past = recoded(learn)
+    past, is_learnt = recoded(learn), pl.int_range(pl.len()) < int(taught.sum())
+    past = replace(past, products=past.products.with_columns(pl.col("merchandise") & is_learnt))
     return Split(
         past,
         past if known is learn else recoded(known).select(_sorted),
@@ -254,10 +252,7 @@ def _present(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _without(data: Dataset, hidden: Masks, tests: _Tests) -> Dataset:
-    """The other purchases. Views and carts stay, but a rating would give its purchase away."""
-    pairs = tests.customer.astype(np.int64)[ragged.owners(tests.truth.start)] << 32 | tests.truth.product
-    pair = pl.col("customer").cast(pl.Int64) * 2**32 + pl.col("product")
-    events = data.events.filter((pl.col("event") != "rating") | ~pair.is_in(pl.Series(pairs).implode()))
+    events = without_ratings(data.events, tests.customer[ragged.owners(tests.truth.start)], tests.truth.product)
     return replace(_with_lines(data, [~marks for marks in hidden]), events=events)
 
 

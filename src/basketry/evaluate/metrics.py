@@ -8,7 +8,6 @@ from scipy.special import stdtrit
 from basketry.data import ragged
 
 METRICS = ("precision", "recall", "ndcg", "ndcg_whole", "hit_rate", "map", "auc", "f_beta")
-SHORT_HEAD = 0.8
 
 
 def list_metrics(
@@ -51,14 +50,6 @@ def list_metrics(
 def f_beta(hits: np.ndarray, offered: np.ndarray | int, wanted: np.ndarray | int, beta: float) -> np.ndarray:
     """The harmonic mean of precision and recall, in which recall counts β² times as much."""
     return (1 + beta**2) * hits / np.maximum(beta**2 * wanted + offered, 1e-12)
-
-
-def long_tail(purchases: np.ndarray) -> np.ndarray:
-    """Which products are outside the best sellers that make 80% of the purchases."""
-    order = np.argsort(-purchases, kind="stable")
-    tail = np.empty(len(purchases), dtype=bool)
-    tail[order] = np.cumsum(purchases[order]) - purchases[order] >= SHORT_HEAD * purchases.sum()
-    return tail
 
 
 def mean_interval(values: np.ndarray, customer: np.ndarray) -> tuple[float, float, float]:

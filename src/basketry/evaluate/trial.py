@@ -19,7 +19,7 @@ from basketry.errors import BasketryError
 from basketry.evaluate import counting
 from basketry.evaluate.evaluation import BASELINES, CALIBRATION, CURVES, METRICS, Evaluation
 from basketry.evaluate.marking import PRODUCT, PRODUCTS, Key, Marked
-from basketry.evaluate.metrics import long_tail, mean_interval
+from basketry.evaluate.metrics import mean_interval
 from basketry.evaluate.pairs import Pairs
 from basketry.evaluate.settings import EvaluationSettings
 from basketry.evaluate.tifu import TifuKnn
@@ -111,10 +111,7 @@ def _sheets(
     split: Split, scorers: Mapping[str, Scorer], k: int, beta: float
 ) -> Iterator[tuple[tuple[str, str], _Sheet]]:
     """Each (model, visit_date), with its marks."""
-    data, tail = (
-        split.known,
-        long_tail(split.learn.baskets_per_product * split.learn.products["merchandise"].to_numpy()),
-    )
+    data, tail = split.known, split.learn.long_tail
     asked: dict[str, Visits] = {"known": split.dated} if data.clock.has_gaps and split.dated.exact else {}
     asked["unknown"] = split.undated
     # A baseline looks at the cuts only, so where both kinds of visit see the same baskets it is asked once.

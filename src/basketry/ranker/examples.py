@@ -12,7 +12,7 @@ from basketry.data import ragged
 from basketry.data.clock import DAY, Clock
 from basketry.data.dataset import Dataset
 from basketry.data.shard import Shard
-from basketry.data.visits import usual_next_times
+from basketry.data.visits import NO_CUT, USUAL_GAP, usual_next_times
 from basketry.reorder.market import STEP, periods_of
 from basketry.reorder.signals import Choice, Queries, Rows, Signals
 
@@ -35,6 +35,10 @@ class Examples:
 
     def __getitem__(self, rows: np.ndarray) -> Examples:
         return Examples(*(values[rows] for values in vars(self).values() if values is not None))
+
+    @classmethod
+    def join(cls, parts: list[Examples]) -> Examples:
+        return cls(*(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
 
     def fold(self, folds: int, seed: int) -> np.ndarray:
         """A number below `folds` for each row, the same for all of a customer's."""
@@ -60,10 +64,11 @@ def label_queries(data: Dataset, purchases: int, seed: int, allowed: Masks | Non
     """Each known customer's last few baskets, as many as hold about this many purchases in all.
 
     Where even the last ones hold more, a random share of the customers gives theirs. `allowed` marks each shard's
-    baskets that may be labels.
+    baskets that may be labels: by default, all but first ones.
     """
     random = np.random.default_rng(seed)
-    depths = [depths_of(shard) * (allowed[number] if allowed else 1) for number, shard in enumerate(data.shards)]
+    allowed = allowed or [depths_of(shard) > 0 for shard in data.shards]
+    depths = [-periods_of(shard, has_dates=False) * marks for shard, marks in zip(data.shards, allowed, strict=True)]
     sizes = np.concatenate([np.diff(shard.basket_start) for shard in data.shards])
     by_depth = np.bincount(np.concatenate(depths), sizes, minlength=2)[1:]
     share = np.append(0, np.clip((purchases - np.cumsum(by_depth) + by_depth) / np.maximum(by_depth, 1), 0, 1))
@@ -75,8 +80,10 @@ def label_queries(data: Dataset, purchases: int, seed: int, allowed: Masks | Non
         end = ragged.search(shard.time, first, label, time) if data.clock.has_order else label
         time, vague, period = _as_asked(shard.time, first, end, time, data.clock, random)
         period = period if data.clock.has_dates else end - shard.customer_start[owner[label] + 1]
-        labelled = Queries(shard, first, end, time, ~vague, period, label, shard.customer[owner[label]])
-        queries.append(labelled[end > first])
+        cut = np.minimum(time, shard.time[label]) if data.clock.has_order else np.full(len(time), NO_CUT)
+        customer = shard.customer[owner[label]]
+        labelled = Queries(shard, first, end, time, ~vague, period, label, customer, customer, cut)
+        queries.append(labelled[(end > first) | (depths_of(shard)[label] == 0)])
     return queries
 
 
@@ -87,7 +94,8 @@ def _as_asked(
 
     Returns the times, which are vague, and the market's period on a calendar.
     """
-    last, usual = times[end - 1], usual_next_times(times, first, end, clock.has_gaps)
+    last = np.where(end > first, times[end - 1], time - USUAL_GAP)
+    usual = np.where(end > first, usual_next_times(times, first, end, clock.has_gaps), time)
     toss, (stale, dated) = random.random(len(time)), random.random((2, len(time))) < ODD
     if clock.has_dates:  # The question comes at a random moment, and so more often within a long gap.
         vague = toss < np.minimum(VAGUE * (time - last) / np.maximum(usual - last, DAY), 0.7)
@@ -113,13 +121,12 @@ def gather_examples(
 ) -> Examples:
     """The rows of labelled queries. `columns` gives a fresh array of the signals to learn from."""
 
-    def keep(rows: Rows) -> tuple[np.ndarray, ...]:
+    def keep(rows: Rows) -> Examples:
         start, label = rows.queries.shard.basket_start, rows.queries.label
         customer, size = (
             one.astype(np.int32).repeat(np.diff(rows.start))
             for one in (rows.queries.number, start[label + 1] - start[label])
         )
-        return columns(rows), rows.label.copy(), rows.kept.copy(), customer, rows.is_repeat, size
+        return Examples(columns(rows), rows.label.copy(), rows.kept.copy(), customer, rows.is_repeat, size)
 
-    parts = signals.each(pool, queries, choice, keep) or [keep(signals.no_rows())]
-    return Examples(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+    return Examples.join(signals.each(pool, queries, choice, keep) or [keep(signals.no_rows(choice))])

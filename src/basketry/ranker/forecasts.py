@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
-import polars as pl
 
 from basketry.compute.pool import Pool
 from basketry.data import ragged
@@ -17,13 +14,10 @@ from basketry.motivations.fitted import Fit
 from basketry.motivations.fitting import fit_motivations
 from basketry.motivations.forecast import Forecaster, Visits
 from basketry.motivations.settings import MotivationSettings
-from basketry.ranker.examples import Masks, depths_of
 from basketry.reorder.names import ABSENT
-from basketry.reorder.signals import Rows
+from basketry.reorder.signals import Queries, Rows
 from basketry.storage.bundle import Bundle
 
-LATE_SHARE, LATE_BASKETS = 0.4, 2
-"""Labels come from this latest share of baskets or, without a calendar, from each customer's last few."""
 LONGEST = 30
 """The forecast reads this many of a customer's latest baskets."""
 
@@ -33,45 +27,40 @@ class Forecasts:
 
     def __init__(self, fit: Fit) -> None:
         self.fit, self.forecaster = fit, Forecaster(fit)
-        self._view: View | None = None
+        self._usual = fit.counts.sum(axis=0) / fit.counts.sum()
+        self._view: tuple[View, np.ndarray] | None = None
 
     @classmethod
-    def before_labels(cls, data: Dataset, threads: int, seed: int) -> tuple[Forecasts, Masks]:
-        """Motivations of the earlier baskets, and marks on the later ones."""
-        if data.clock.has_dates:
-            cut = np.quantile(np.concatenate([shard.time for shard in data.shards]), 1 - LATE_SHARE)
-            late = {shard: shard.time >= cut for shard in data.shards}
-        else:
-            late = {shard: (depth := depths_of(shard)) * (depth <= LATE_BASKETS) > 0 for shard in data.shards}
-        early = data.select(lambda shard: shard.with_baskets(~late[shard]))
-        if not early.n_baskets:
-            raise BasketryError("The sales span too little time for a motivation signal: leave that setting out.")
+    def of(cls, data: Dataset, threads: int, seed: int) -> Forecasts:
+        if not data.n_baskets or not data.clock.has_order:
+            raise BasketryError("A motivation forecast needs earlier and later baskets: leave that setting out.")
         with Pool(threads) as pool:
-            return cls(fit_motivations(early, MotivationSettings(), pool, seed)), list(late.values())
+            return cls(fit_motivations(data, MotivationSettings(), pool, seed))
 
-    @cached_property
-    def _products(self) -> tuple[pl.Series, np.ndarray, np.ndarray]:
-        """The modelled products' ids, each one's chance in each motivation, and its chance in an average trip."""
-        rows, phi = self.forecaster.products
-        shares = self.fit.counts.sum(axis=0) / self.fit.counts.sum()
-        return self.fit.design.vocabulary.products["product"].gather(rows), phi.T.copy(), shares @ phi
+    def _seen(self, data: Dataset) -> tuple[View, np.ndarray]:
+        if self._view is None or self._view[0].data is not data:
+            rows, phi = self.forecaster.products
+            codes = data.product_ids.codes(self.fit.design.vocabulary.products["product"].gather(rows))
+            chances = np.zeros((len(data.products) + 1, len(phi)), np.float32)
+            chances[codes] = phi.T
+            self._view = self.fit.design.view(data), chances[:-1]
+        return self._view
+
+    def products(self, data: Dataset) -> np.ndarray:
+        """Each product's chance in each motivation."""
+        return self._seen(data)[1]
 
     def signals(self, rows: Rows, data: Dataset) -> np.ndarray:
         """For each row, the chance that one purchase of the visit is of the product, and that over the usual one."""
-        ids, phi, usual = self._products
-        if (view := self._view) is None or view.data is not data:
-            view = self._view = self.fit.design.view(data)
-        place = np.full(len(data.products) + 1, -1)
-        place[data.product_ids.codes(ids)] = np.arange(len(ids))
-        place, shares = place[rows.product], self._shares(rows, view)[ragged.owners(rows.start)]
-        chance = np.einsum("ij,ij->i", shares, phi[place])
-        signals = np.column_stack([chance, chance / usual[place]]).astype(np.float32)
-        signals[(place < 0) | np.isnan(chance)] = ABSENT
+        phi, shares = self.products(data)[rows.product], self.vectors(rows.queries, data)[ragged.owners(rows.start)]
+        chance, usual = np.einsum("ij,ij->i", shares, phi), np.einsum("ij,j->i", phi, self._usual)
+        signals = np.column_stack([chance, chance / np.maximum(usual, 1e-30)]).astype(np.float32)
+        signals[~(chance > 0)] = ABSENT
         return signals
 
-    def _shares(self, rows: Rows, view: View) -> np.ndarray:
-        """Each visit's known baskets become a customer of their own, so that the forecast filters and never smooths."""
-        queries, shard = rows.queries, rows.queries.shard
+    def vectors(self, queries: Queries, data: Dataset) -> np.ndarray:
+        """Each visit's shares, or NaN. Its known baskets become a customer of their own, so nothing is smoothed."""
+        shard, view = queries.shard, self._seen(data)[0]
         shares = np.full((len(queries.end), self.forecaster.m), np.nan, dtype=np.float32)
         modelled = ragged.starts_of(view.item[shard.product] >= 0)[shard.basket_start]
         first = np.maximum(queries.first, queries.end - LONGEST)

@@ -16,7 +16,7 @@ HIDDEN, EPOCHS = (32, 16), 3
 
 def learn_leaning(examples: Examples, usual_size: np.ndarray, scaling: Scaling, seed: int) -> Network:
     """A network for the mean of size^−POWER over the baskets that do hold the product."""
-    bought, usual = examples[examples.label], usual_size[examples.label] ** POWER
+    bought, usual = examples[examples.label], np.maximum(usual_size[examples.label], 1) ** POWER
     assert bought.size is not None
     worth = replace(bought, label=bought.size**-POWER, kept=usual)
     return Network.train(worth, scaling, HIDDEN, EPOCHS, (seed,), np.inf)

@@ -2,30 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
 
-import numpy as np
 import polars as pl
 
 from basketry.compute.pool import Pool
-from basketry.compute.settings import RunSettings
-from basketry.data import ragged
 from basketry.data.dataset import Dataset
 from basketry.data.visits import Scored, Visits
-from basketry.errors import BasketryError
+from basketry.ranker.base import Ranking
 from basketry.ranker.fitted import Fit
 from basketry.ranker.settings import RankerSettings
-from basketry.reorder.signals import Choice, Rows, Signals
-from basketry.storage.bundle import Bundle
+from basketry.reorder.signals import Choice, Signals
 
 LARGE = 300_000
 """Purchases above which a check of the ranker may use the quick one."""
 
 
 @dataclass(kw_only=True)
-class Ranker(RankerSettings, RunSettings):
+class Ranker(RankerSettings, Ranking):
     """The chance that each product is in a customer's next basket.
 
     It learns from customers' latest baskets, each with the signals that stood before it. The candidates are all that
@@ -36,21 +30,15 @@ class Ranker(RankerSettings, RunSettings):
 
     def __post_init__(self) -> None:
         RankerSettings.__post_init__(self)
-        RunSettings.__post_init__(self)
-        self._fitted: Fit | None = None
-        self._signals: Signals | None = None
-        self._open: Callable[[], Signals]
+        Ranking.__post_init__(self)
 
-    def fit(self, data: Dataset) -> Self:
-        """Learn afresh from a dataset, as `basketry.read` gives it."""
-        if not isinstance(data, Dataset):
-            raise BasketryError(f"fit takes a dataset, not a {type(data).__name__}: make one with basketry.read.")
+    def _learn(self, signals: Signals, pool: Pool) -> Fit:
         from basketry.ranker.fitting import fit_ranker
 
-        signals = Signals(data)
-        with Pool(self.threads) as pool:
-            self._fitted, self._signals = fit_ranker(signals, self, pool, self.seed), signals
-        return self
+        return fit_ranker(signals, self, pool, self.seed)
+
+    def __call__(self, data: Dataset, visits: Visits) -> Scored:
+        return self.score(data, visits, Choice())
 
     def fresh(self, quick: bool = False) -> Ranker:
         """An unfitted ranker with these settings. A `quick` one is not tuned, and learns briefly from large data."""
@@ -58,30 +46,6 @@ class Ranker(RankerSettings, RunSettings):
             return replace(self)
         is_large = self._fitted is not None and self.signals.data.n_purchases > LARGE
         return replace(self, effort="quick" if is_large else self.effort, tune=0.0, motivation_signal=False)
-
-    @property
-    def _fit(self) -> Fit:
-        if self._fitted is None:
-            raise BasketryError("This model has not been fitted: call fit(data) first.")
-        return self._fitted
-
-    @property
-    def signals(self) -> Signals:
-        """Those of the data that it was fitted to."""
-        if self._signals is None and self._fit:
-            self._signals = self._open()
-        assert self._signals
-        return self._signals
-
-    @property
-    def learnt(self) -> bool:
-        """False where the shop was too small to learn from, so that it ranks by decayed frequency."""
-        return self._fit.learner is not None
-
-    @property
-    def note(self) -> str | None:
-        """What a user should know about this fit."""
-        return self._fit.note
 
     @property
     def threshold(self) -> float:
@@ -92,36 +56,3 @@ class Ranker(RankerSettings, RunSettings):
     def trials(self) -> pl.DataFrame:
         """The settings that `tune` tried, with their loss on held-out customers, best first."""
         return self._fit.trials
-
-    def importance(self) -> pl.DataFrame:
-        """Each signal's share of the loss that shuffling signals adds, on customers held out of training."""
-        return self._fit.importance
-
-    def scores(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Each candidate's chance, and its score for a list of the whole next basket."""
-        return self._fit.scores(rows, self.signals.data)
-
-    def __call__(self, data: Dataset, visits: Visits) -> Scored:
-        """Score visits. The dataset has the id maps of the fit, and may hold later sales."""
-        signals = self.signals if data is self.signals.data else Signals(data)
-
-        def score(rows: Rows) -> tuple[np.ndarray, ...]:
-            chance, leaned = self._fit.scores(rows, data)
-            return rows.queries.number, np.diff(rows.start), rows.product.copy(), leaned, rows.is_repeat, chance
-
-        with Pool(self.threads) as pool:
-            parts = signals.each(pool, signals.locate(visits), Choice(), score) or [score(signals.no_rows())]
-        number, sizes, *columns = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-        scored = Scored(ragged.starts_of(sizes), *columns)
-        return scored.select(*ragged.take(scored.start, np.argsort(number)))
-
-    def to_bundle(self) -> Bundle:
-        settings = asdict(self) | {"threads": None}
-        return {"settings": settings, "fit": self._fit.to_bundle(), "market": self.signals.present.products}
-
-    @classmethod
-    def from_bundle(cls, bundle: Bundle, part: Callable[[str], Any]) -> Self:
-        model = cls(**bundle["settings"])
-        model._fitted = Fit.from_bundle(bundle["fit"])
-        model._open = lambda: Signals(part("data"), bundle["market"])
-        return model

@@ -6,7 +6,7 @@ from typing import Any
 
 def columns(names: str, first: int = 0) -> Any:
     """Column numbers by name, in a form that kernels take as constants."""
-    return namedtuple("Columns", names)(*range(first, first + len(names.split())))  # type: ignore[misc]
+    return namedtuple("Columns", names)(*range(first, first + len(names.split())))
 
 
 WEIGHT = columns("b2 b4 b14 week month months stock small large weekday hour gap typical alike sequel")

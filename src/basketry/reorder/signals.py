@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -44,6 +44,9 @@ class Queries:
     """The basket that the visit turned out to be, or −1."""
     number: np.ndarray
     """The caller's number for each visit."""
+    customer: np.ndarray
+    cut: np.ndarray
+    """The customer's events before this are known."""
 
     def __getitem__(self, rows: np.ndarray | slice) -> Queries:
         return Queries(self.shard, *(values[rows] for name, values in vars(self).items() if name != "shard"))
@@ -61,13 +64,25 @@ class Rows:
     label: np.ndarray
     kept: np.ndarray
     """The chance with which a row like this is kept, if its label is false."""
+    further: np.ndarray | None = None
+    """The proposer's own columns."""
 
     @property
     def is_repeat(self) -> np.ndarray:
         return self.signals[:, names.SIGNAL.bought] > 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class Proposals:
+    """A run of eligible products for each visit, none of which the customer has bought."""
+
+    start: np.ndarray
+    product: np.ndarray
+    kept: np.ndarray
+    signals: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class Choice:
     """Which candidates to make."""
 
@@ -79,10 +94,12 @@ class Choice:
     sampling: float = 0.0
     """Above zero, rows that are not in the label are thinned: more so, the lower this is."""
     seed: int = 0
+    proposer: Callable[[Queries, Offer, Choice], Proposals] | None = None
+    """With one, its products are the only candidates."""
 
 
-Offer = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""Which products are eligible, the pool from which new ones are drawn, and its popularity."""
+Offer = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+"""Which products are eligible; the pool from which new ones are drawn; its sales; and all sales, over the best."""
 
 
 class Signals:
@@ -96,7 +113,7 @@ class Signals:
         self._local = threading.local()
         self._ledgers: list[Ledger] | None = None
         self._past: Market | None = None
-        self._offered: tuple[Market, Choice, Offer] | None = None
+        self._usual_offer = lru_cache(16)(self._offer)  # A server asks the same things time after time.
 
     @cached_property
     def usable(self) -> list[str]:
@@ -130,7 +147,7 @@ class Signals:
         end = ragged.search(shard.time, first, last, visits.cut)
         period = visits.cut // STEP if self.data.clock.has_dates else np.where(end < last, end - last, EVERYTHING)
         flags = np.full(len(end), visits.exact), np.minimum(period, EVERYTHING), np.full(len(end), -1)
-        return Queries(shard, first, end, visits.time, *flags, number)
+        return Queries(shard, first, end, visits.time, *flags, number, visits.customer, visits.cut)
 
     def locate(self, visits: Visits, number: np.ndarray | None = None) -> list[Queries]:
         """The visits of the dataset's customers, by shard. They are numbered from 0, unless `number` is given."""
@@ -154,16 +171,13 @@ class Signals:
                 results += done
         return results
 
-    def no_rows(self) -> Rows:
+    def no_rows(self, choice: Choice) -> Rows:
         none, signals = np.zeros(0, np.int64), np.zeros((0, len(names.NAMES)), np.float32)
-        queries = Queries(self.data.shards[0], *[none] * 7)
-        return Rows(queries, self.present, ragged.starts_of(none), none, signals, none > 0, none + 1.0)
-
-    def _usual_offer(self, market: Market, choice: Choice) -> Offer:
-        """A server asks the same thing time after time."""
-        if (last := self._offered) is None or last[0] is not market or last[1] is not choice:
-            last = self._offered = market, choice, self._offer(market, choice)
-        return last[2]
+        queries = Queries(self.data.shards[0], *[none] * 9)
+        further = choice.proposer and choice.proposer(queries, self._offer(self.present, choice), choice).signals
+        return Rows(
+            queries, self.present, ragged.starts_of(none), none, signals, none > 0, np.ones(0, np.float32), further
+        )
 
     def _offer(self, market: Market, choice: Choice) -> Offer:
         sales = market.best_sellers
@@ -172,37 +186,43 @@ class Signals:
         ranked = np.where(eligible & (sales > 0) if choice.eligible is None else eligible, sales, -np.inf)
         size = choice.novel * POOL_PER_NOVEL
         pool = top_k(ranked, np.array([0, len(ranked)]), max(size, 1))[1][:size]
-        return eligible, pool, np.maximum(sales[pool], max(sales[pool].max(initial=0) * 1e-4, 1e-12))
+        floor, best = max(sales[pool].max(initial=0) * 1e-4, 1e-12), sales.max(initial=1e-12, where=self.merchandise)
+        return eligible, pool, np.maximum(sales[pool], floor), sales / best
 
     def _rows(self, queries: Queries, market: Market, offer: Offer, choice: Choice) -> Iterator[Rows]:
-        novel = *offer[1:], min(choice.novel, len(offer[1]))
-        shard, n_products = queries.shard, len(self.category)
+        if choice.proposer is None:
+            yield from self._walk(queries, market, offer, choice, None)
+            return
+        step = max(ROWS_AT_ONCE // choice.novel, 1)
+        for some in (queries[low : low + step] for low in range(0, len(queries.end), step)):
+            yield from self._walk(some, market, offer, choice, choice.proposer(some, offer, choice))
+
+    def _walk(
+        self, queries: Queries, market: Market, offer: Offer, choice: Choice, given: Proposals | None
+    ) -> Iterator[Rows]:
+        shard, novel = queries.shard, (offer[1], offer[2], min(choice.novel, len(offer[1])))
         stale = np.maximum(queries.time // STEP - market.now, 1) * market.has_dates
         visits = np.column_stack([queries.first, queries.end, queries.time, queries.exact, stale, queries.label])
-        lines = (
-            shard.basket_start[queries.end] - shard.basket_start[np.maximum(queries.first, queries.end - walk.LONGEST)]
-        )
-        most = int(min(lines.max(), n_products)) + novel[2]
-        room = max(most, min(ROWS_AT_ONCE, int(lines.sum()) + novel[2] * len(lines)))
+        first = np.maximum(queries.first, queries.end - walk.LONGEST)
+        lines = shard.basket_start[queries.end] - shard.basket_start[first]
+        most = int(min(lines.max(), len(self.category))) + choice.novel
+        room = len(given.product) if given else max(most, min(ROWS_AT_ONCE, int(lines.sum()) + novel[2] * len(lines)))
         signals = np.empty((room, len(names.NAMES)), dtype=np.float32)
-        rows = (
-            np.zeros(len(visits) + 1, np.int64),
-            np.empty(room, np.int32),
-            np.empty(room, bool),
-            np.empty(room, np.float32),
-        )
+        rows = np.zeros(len(visits) + 1, np.int64), *(np.empty(room, kind) for kind in (np.int32, bool, np.float32))
         slot_of, is_label, aisles = self._tables()
         kept, weights = np.empty((most, layout.WIDTH), np.float32), np.empty((2, layout.N_WEIGHTS), np.float32)
         merit, shared = np.empty(len(novel[0]), np.float32), np.empty(len(names.NAMES), np.float32)
         scratch = slot_of, kept, np.empty(most, np.int32), aisles, *weights, merit, is_label, shared
         known = market.products, market.recent, self.category, market.totals, offer[0]
         columns = shard.time, shard.basket_start, *line_values(shard)
-        sampling, low = (choice.sampling, np.uint64(choice.seed % 2**64)), 0
+        runs = (given.start, given.product) if given else (rows[0][:0], rows[1][:0])
+        sampling, low = (0.0 if given else choice.sampling, np.uint64(choice.seed % 2**64)), 0
         while low < len(visits):
-            done = walk.walk(visits[low:], columns, known, novel, sampling, scratch, signals, rows)
+            done = walk.walk(visits[low:], columns, known, novel, runs, sampling, scratch, signals, rows)
             n = rows[0][done]
             start, product, label, chance = rows[0][: done + 1], *(values[:n] for values in rows[1:])
-            yield Rows(queries[low : low + done], market, start, product, signals[:n], label, chance)
+            further = (given.kept, given.signals) if given else (chance, None)
+            yield Rows(queries[low : low + done], market, start, product, signals[:n], label, *further)
             low += done
 
     def _tables(self) -> tuple[np.ndarray, ...]:

@@ -7,7 +7,7 @@ from basketry.compute.random import uniform
 from basketry.compute.simd import load, store
 from basketry.data.clock import DAY, HOUR
 from basketry.reorder.formulas import category_signals, pair_signals, product_signals
-from basketry.reorder.layout import AISLE, KEPT, WEIGHT, WIDTH
+from basketry.reorder.layout import AISLE, KEPT, N_WEIGHTS, WEIGHT, WIDTH
 from basketry.reorder.market import COLUMN
 from basketry.reorder.names import ABSENT, SIGNAL
 
@@ -27,6 +27,7 @@ def walk(
     shard: Arrays,
     market: Arrays,
     novel: tuple[np.ndarray, np.ndarray, int],
+    given: tuple[np.ndarray, np.ndarray],
     sampling: tuple[float, np.uint64],
     scratch: Arrays,
     signals: np.ndarray,
@@ -37,6 +38,7 @@ def walk(
     A row of `visits` is: the customer's first basket, the end of their known baskets, the visit's time, whether that is
     exact, the periods since the market's last, and the basket that gives the labels, or −1. The candidates are the
     eligible products bought before, and the best `novel[2]` others of the pool `novel[0]`, which sell as `novel[1]`.
+    Or, if `given` has a run of new products for each visit, they are those.
     With `sampling[0]` above zero, a product that is not in the label is kept with a chance of that times a rough guess.
     """
     basket_start, product = shard[1], shard[2]
@@ -47,19 +49,25 @@ def walk(
     for visit in range(len(visits)):
         first, end, now, exact = visits[visit, 0], visits[visit, 1], visits[visit, 2], visits[visit, 3]
         first, label = max(first, end - LONGEST), visits[visit, 5]
-        if row + min(basket_start[end] - basket_start[first], len(state)) + novel[2] > len(signals):
+        most = min(basket_start[end] - basket_start[first], len(state)) + novel[2]
+        if not len(given[0]) and row + most > len(signals):
             return visit
         shared[:], sums[:] = ABSENT, 1e-30
         shared[SIGNAL.staleness] = visits[visit, 4]
         n_bought = _gather(first, end, now, shard, category, scratch)
         _compare(max(first, end - COMPARED), end, shard, scratch)
         _describe(first, end, now, exact, n_bought, shard, market, scratch)
-        n_slots = _add_novel(n_bought, novel, category, scratch)
+        if len(given[0]):
+            low, n_slots = n_bought, n_bought + given[0][visit + 1] - given[0][visit]
+            for slot in range(low, n_slots):
+                slot_product[slot], kept[slot, : N_WEIGHTS + 1] = given[1][given[0][visit] + slot - low], 0
+        else:
+            low, n_slots = 0, _add_novel(n_bought, novel, category, scratch)
 
         labels = range(basket_start[label], basket_start[label + 1]) if label >= 0 else range(0)
         for line in labels:
             is_label[product[line]] = True
-        for slot in range(n_slots):
+        for slot in range(low, n_slots):
             j, own, chance = slot_product[slot], kept[slot], 1.0
             if sampling[0] > 0:
                 guess = own[WEIGHT.b4] / sums[WEIGHT.b4] + own[WEIGHT.b14] / sums[WEIGHT.b14]

@@ -15,21 +15,32 @@ from basketry.evaluate.evaluation import Evaluation
 from basketry.evaluate.settings import EvaluationSettings
 from basketry.evaluate.splitting import make_splits
 from basketry.evaluate.trial import Fit, run_trial
-from basketry.ranker.settings import RankerSettings
+from basketry.ranker.settings import DiscoverySettings, RankerSettings
 from basketry.readers.read import read
-from basketry.shop.parts import settings_for
+from basketry.shop.parts import PARTS, settings_for
 from basketry.shop.related_evaluation import evaluate_carts
 from basketry.shop.shop import READ_OPTIONS
 
 
+def _part(name: str, settings: Mapping[str, Any]) -> Fit:
+    own = settings_for(PARTS[name].settings, settings) | settings_for(RunSettings, settings)
+    return lambda data: PARTS[name].model_class()(**own).fit(data)
+
+
 def _ranker(settings: Mapping[str, Any]) -> Fit:
-    from basketry.ranker.model import Ranker
+    """As a shop fills its shelves."""
+    from basketry.ranker.discovery import NextBasket
 
-    own = settings_for(RankerSettings, settings) | settings_for(RunSettings, settings)
-    return lambda data: Ranker(**own).fit(data)
+    reorder: Any = _part("reorder", settings)
+    discovery: Any = _part("discovery", settings)
+    return lambda data: NextBasket(reorder(data), discovery(data))
 
 
-MODELS: dict[str, Callable[[Mapping[str, Any]], Fit]] = {"ranker": _ranker}
+MODELS: dict[str, Callable[[Mapping[str, Any]], Fit]] = {
+    "ranker": _ranker,
+    "reorder": partial(_part, "reorder"),
+    "discovery": partial(_part, "discovery"),
+}
 """Name → a function from all the settings to the model's fitting function."""
 
 
@@ -55,7 +66,10 @@ def evaluate(
     settings
         The fields of `EvaluationSettings`, such as `split` and `k`; the ranker's; and the options of `basketry.read`.
     """
-    known = [*(field.name for kind in (EvaluationSettings, RankerSettings) for field in fields(kind)), *READ_OPTIONS]
+    known = [
+        *(field.name for kind in (EvaluationSettings, RankerSettings, DiscoverySettings) for field in fields(kind)),
+        *READ_OPTIONS,
+    ]
     if unknown := sorted(settings.keys() - known):
         raise BasketryError(f"evaluate has no setting {unknown[0]!r}: choose from {', '.join(known)}.")
     run = vars(RunSettings(seed=seed, threads=threads))

@@ -4,7 +4,8 @@ from typing import Any, Literal, get_args
 
 from basketry.errors import BasketryError
 
-Shelf = Literal["next-basket", "buy-again"]
+Shelf = Literal["next-basket", "buy-again", "discover"]
+TailBy = Literal["share", "binary", "smooth"]
 AsSet = Literal["threshold", "best"]
 RelatedBy = Literal["cart", "lift", "llr", "next", "similar"]
 

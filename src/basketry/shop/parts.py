@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from basketry.errors import BasketryError
 from basketry.motivations.settings import MotivationSettings
-from basketry.ranker.settings import RankerSettings
+from basketry.ranker.settings import DiscoverySettings, RankerSettings
 from basketry.shop.needs import COMPANY, CUSTOMERS, DATES, ORDER, REPEAT_VISITS, Need
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class Part:
     model: str
     """Where its class lives. It is imported on first use, since models bring heavy libraries."""
     settings: type | None
-    """A dataclass whose field names no other part, nor the reader, uses."""
+    """A dataclass whose field names no other part, nor the reader, uses, unless both inherit the field."""
     needs: tuple[str, ...] = ()
     """Earlier parts, which its `fit` takes as keyword arguments."""
     requires: tuple[Need, ...] = ()
@@ -53,6 +53,7 @@ PARTS = {
         requires=(CUSTOMERS, REPEAT_VISITS),
         prefers=((DATES, "trends"),),
     ),
+    "discovery": Part("basketry.ranker.discovery:Discovery", DiscoverySettings, requires=(CUSTOMERS,)),
     "affinity": Part("basketry.shop.related:Affinity", None),
     "quality": Part("basketry.shop.quality:Quality", None, needs=("reorder",), is_check=True),
 }

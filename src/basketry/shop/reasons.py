@@ -2,28 +2,60 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from basketry.data.clock import Clock
+from basketry.data.dataset import Dataset
+from basketry.discovery.proposals import OUT
 from basketry.reorder.names import SIGNAL
+from basketry.reorder.signals import Rows
 from basketry.reorder.walk import LONGEST
 
 REPEAT = "baskets bought last_five baskets_since_last usual_days days_since_last"
 NEW = "baskets popularity sales_2_weeks swell category_baskets"
 SWELL = 1.95
+WANTED = {"cart": "carted", "like": "liked"}
+FURTHER = [getattr(OUT, name) for name in ("because", "because_bought", "views", "wants", "n_viewed", "n_wanted")]
 
 
-def reasons_for(
-    signals: np.ndarray, categories: Sequence[str | None], clock: Clock, *, gaps: bool, today: bool
-) -> list[str]:
-    """A reason for each row. `gaps` and `today` say whether the baskets' and the visit's times are real."""
-    repeats, news = (signals[:, [getattr(SIGNAL, name) for name in text.split()]].tolist() for text in (REPEAT, NEW))
-    return [
-        _again(repeat, clock.has_order, gaps, gaps and today) if repeat[1] else _new(new, category, clock.has_dates)
-        for repeat, new, category in zip(repeats, news, categories, strict=True)
-    ]
+class Reasons:
+    def __init__(self, data: Dataset) -> None:
+        self.clock, self._names = data.clock, data.products["name"].rechunk()
+        self._categories = data.products["category"].fill_null(data.products["department"]).rechunk()
+        self._wanted = " or ".join(word for kind, word in WANTED.items() if (data.events["event"] == kind).any())
+
+    def of(self, rows: Rows, picked: np.ndarray, *, gaps: bool, today: bool) -> list[str]:
+        """A reason for each picked row. `gaps` and `today` say whether the baskets' and the visit's times are real."""
+        signals, products = rows.signals[picked], rows.product[picked].tolist()
+        repeats, news = (
+            signals[:, [getattr(SIGNAL, name) for name in text.split()]].tolist() for text in (REPEAT, NEW)
+        )
+        further = [None] * len(picked) if rows.further is None else rows.further[picked][:, FURTHER].tolist()
+        return [
+            _again(repeat, self.clock.has_order, gaps, gaps and today) if repeat[1] else self._new(new, more, product)
+            for repeat, new, more, product in zip(repeats, news, further, products, strict=True)
+        ]
+
+    def _new(self, signals: list[float], further: list[float] | None, product: int) -> str:
+        baskets, ever, lately, swell, since = signals
+        because, because_bought, views, wants, *interests = further or (-1, 0, 0, 0)
+        sales = (
+            f"in {_share(lately)} of recent baskets" if self.clock.has_dates else f"in {_share(ever)} of all baskets"
+        )
+        sales += f", {swell:.0f} times its usual rate" * (self.clock.has_dates and swell >= SWELL)
+        sales = sales if ever else "not sold yet"
+        if not baskets and not any(interests):
+            return f"popular, since no earlier order of this customer is known: {sales}" if ever else sales
+        if wants or views:
+            why = f"they {self._wanted} it" if wants else "they viewed it" + f" {views:.0f} times" * (views > 1)
+        elif because >= 0:
+            did = "bought" if because_bought else "showed interest in"
+            why = f"{'goes with' if ever else 'like'} {self._names[int(because)]}, which they {did}"
+        elif (category := self._categories[product]) and since >= 0:
+            when = _ago(int(since) + 1, "order") if since else "in the latest order"
+            why = f"they bought {category} {when if self.clock.has_order else 'before'}"
+        else:
+            why = ""
+        return ("new to them: " if further or baskets < LONGEST else "") + "; ".join(filter(None, (why, sales)))
 
 
 def _again(signals: list[float], order: bool, gaps: bool, today: bool) -> str:
@@ -44,20 +76,6 @@ def _again(signals: list[float], order: bool, gaps: bool, today: bool) -> str:
     elif order and baskets > 1:
         rhythm.append(f"last {_ago(since + 1, 'order')}" if since else "also in the latest order")
     return "; ".join(filter(None, (often, ", ".join(rhythm))))
-
-
-def _new(signals: list[float], category: str | None, dates: bool) -> str:
-    baskets, ever, lately, swell, since = signals
-    if not ever:
-        return "in the catalogue, but not sold yet"
-    sales = f"in {_share(lately)} of recent baskets" if dates else f"in {_share(ever)} of all baskets"
-    if not baskets:
-        return f"popular, since no earlier order of this customer is known: {sales}"
-    if dates and swell >= SWELL:
-        sales += f", {swell:.0f} times its usual rate"
-    if category and since >= 0:
-        sales += f"; they bought {category} " + (_ago(int(since) + 1, "order") if since else "in the latest order")
-    return ("new to them: " if baskets < LONGEST else "") + sales
 
 
 def _ago(count: int, unit: str) -> str:

@@ -1,11 +1,12 @@
-"""A customer's shelves: what they will buy again, and their next basket."""
+"""A customer's shelves. Each is filled by one job or several, whose best products are then put together."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import lru_cache, partial
-from typing import Any
+from functools import cached_property, lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,65 +14,129 @@ import polars as pl
 from basketry.compute.pool import Pool
 from basketry.data import ragged
 from basketry.data.lists import Filters, Lists, first_of
-from basketry.ranker.model import Ranker
+from basketry.ranker.longtail import appetite, balance
 from basketry.ranker.sets import best_sizes
-from basketry.reorder.signals import NOVEL, Choice, Rows
+from basketry.reorder.signals import NOVEL, Choice, Queries, Rows
 from basketry.shop.asking import Asked
-from basketry.shop.reasons import reasons_for
+from basketry.shop.reasons import Reasons
+from basketry.shop.wish import USUAL_K, Wish
 
 MANY = 200
 """Fewer visits than this are not worth starting threads for."""
-USUAL_K = 10
 
 
 @dataclass(frozen=True)
 class Job:
+    model: Any
     choice: Choice
     k: int
+    leans: bool = True
     as_set: str | None = None
 
 
+class Picked(NamedTuple):
+    """Products for visits, a row each."""
+
+    visit: np.ndarray
+    product: np.ndarray
+    score: np.ndarray
+    reason: np.ndarray
+
+    def at(self, rows: np.ndarray) -> Picked:
+        return Picked(*(column[rows] for column in self))
+
+
 class Shelves:
-    def __init__(self, ranker: Ranker, lists: Lists) -> None:
-        self.ranker, self.lists, self.signals = ranker, lists, ranker.signals
-        products = lists.data.products
-        self._categories = np.array(products["category"].fill_null(products["department"]).to_list(), dtype=object)
-        self._choice = lru_cache(16)(self._choose)
+    """`part` gives a fitted part, of those in `parts`, and refuses another."""
 
-    def _choose(self, filters: Filters, selling: bool, novel: int) -> Choice:
-        return Choice(novel, self.lists.eligible(filters), selling)
+    def __init__(self, part: Callable[[str], Any], parts: list[str], lists: Lists) -> None:
+        self.part, self.parts, self.lists, self.data = part, parts, lists, lists.data
+        self.signals = part("discovery" if "discovery" in parts and "reorder" not in parts else "reorder").signals
+        self.reasons = Reasons(lists.data)
+        self._choice = lru_cache(32)(self._choose)
 
-    def fill(
-        self, asked: Asked, shelf: str, k: int | None, as_set: str | None, filters: Filters, selling: bool, threads: Any
-    ) -> pl.DataFrame:
+    @cached_property
+    def _proposer(self) -> Any:
+        return self.part("discovery").proposer(self.data)
+
+    def _choose(self, filters: Filters, selling: bool, novel: int, proposed: bool, side: str | None) -> Choice:
+        eligible, tail, unsold = self.lists.eligible(filters), self.data.long_tail, self.data.baskets_per_product == 0
+        eligible &= {None: True, "head": ~tail, "tail": tail, "unsold": unsold}[side]
+        return Choice(min(novel, len(eligible)), eligible, selling, proposer=self._proposer if proposed else None)
+
+    def fill(self, asked: Asked, wish: Wish) -> pl.DataFrame:
         """Someone without earlier baskets gets popular products, on any shelf."""
-        size, everything = k or USUAL_K, len(self._categories)
-        mixed = Job(self._choice(filters, selling, min(max(NOVEL, size), everything)), size)
-        jobs = [(asked.queries, mixed)]
-        if shelf == "buy-again":
-            known, strangers = ([one[is_new == (one.end == one.first)] for one in asked.queries] for is_new in (0, 1))
-            again = Job(self._choice(filters, selling, 0), (k or everything) if as_set else size, as_set)
-            jobs = [(known, again), (strangers, mixed)]
+        k, n = wish.k or USUAL_K, len(asked.customers)
+        with Pool(wish.threads) if n >= MANY else nullcontext(Pool(1)) as pool:
+            run = partial(self._run, pool, asked)
+            if wish.shelf == "buy-again":
+                known, new = ([one[is_new == (one.end == one.first)] for one in asked.queries] for is_new in (0, 1))
+                k = wish.k or (len(self.data.products) if wish.as_set else USUAL_K)
+                found = run(known, self._again(wish, k)) + run(new, self._mixed(wish))
+            elif wish.shelf == "next-basket" and "discovery" not in self.parts:
+                found = run(asked.queries, self._mixed(wish))
+            else:
+                sides = (None,) if wish.long_tail is None else ("head", "tail")
+                jobs = [self._new(wish, side, k) for side in sides]
+                jobs += [self._again(wish, k)] if wish.shelf == "next-basket" and "reorder" in self.parts else []
+                found = [part for job in jobs for part in run(asked.queries, job)]
+            kept = run(asked.queries, self._new(wish, "unsold", min(wish.unsold, k))) if wish.unsold else []
 
-        parts = []
-        with Pool(threads) if len(asked.customers) >= MANY else nullcontext(Pool(1)) as pool:
-            for queries, job in jobs:
-                parts += self.signals.each(pool, queries, job.choice, partial(self._pick, asked, job))
-        *arrays, reasons = zip(*parts or [self._pick(asked, mixed, self.signals.no_rows())], strict=True)
-        number, sizes, product, score = map(np.concatenate, arrays)
-        start, rows = ragged.take(ragged.starts_of(sizes), np.argsort(number))
-        texts = reasons[0] if len(number) == len(reasons) == 1 else pl.concat(reasons).gather(rows)
-        return self.lists.table(start, product[rows], score[rows], texts, asked.customers)
+        start, picked = _in_order(found, n)
+        if wish.long_tail is not None:
+            picked = picked.at(self._balanced(start, picked, asked, wish))
+        if kept:
+            picked = _with_places_for(_in_order(kept, n)[1], picked, k, n)
+        start, rows = first_of(picked.visit.searchsorted(np.arange(n + 1)), np.arange(len(picked.visit)), np.full(n, k))
+        _, product, score, reason = picked.at(rows)
+        return self.lists.table(start, product, score, reason.tolist(), asked.customers)
 
-    def _pick(self, asked: Asked, job: Job, rows: Rows) -> tuple[Any, ...]:
-        chance, leaned = self.ranker.scores(rows)
-        score = leaned if job.choice.novel else chance
+    def _again(self, wish: Wish, k: int) -> Job:
+        choice = self._choice(wish.filters, wish.selling, 0, False, None)
+        return Job(self.part("reorder"), choice, k, wish.shelf != "buy-again", wish.as_set)
+
+    def _mixed(self, wish: Wish) -> Job:
+        k = wish.k or USUAL_K
+        return Job(self.part("reorder"), self._choice(wish.filters, wish.selling, max(NOVEL, k), False, None), k)
+
+    def _new(self, wish: Wish, side: str | None, k: int) -> Job:
+        model = self.part("discovery")
+        return Job(model, self._choice(wish.filters, wish.selling, max(model.CANDIDATES, k), True, side), k)
+
+    def _run(self, pool: Pool, asked: Asked, queries: list[Queries], job: Job) -> list[Picked]:
+        return self.signals.each(pool, queries, job.choice, partial(self._pick, asked, job))
+
+    def _pick(self, asked: Asked, job: Job, rows: Rows) -> Picked:
+        chance, leaned = job.model.scores(rows, self.data)
+        score = leaned if job.leans else chance
         if job.as_set == "threshold":
-            score = np.where(score >= self.ranker.threshold, score, -np.inf)
+            score = np.where(score >= job.model.threshold, score, -np.inf)
         start, picked = self.lists.best(rows.start, rows.product, score, len(score) if job.as_set == "best" else job.k)
         if job.as_set == "best":
-            sizes = best_sizes(start, score[picked], self.ranker.beta)
-            start, picked = first_of(start, picked, np.minimum(sizes, job.k))
-        product, clock = rows.product[picked], self.lists.data.clock
-        words = reasons_for(rows.signals[picked], self._categories[product], clock, gaps=asked.gaps, today=asked.today)
-        return rows.queries.number, np.diff(start), product, score[picked], pl.Series(words, dtype=pl.String)
+            start, picked = first_of(start, picked, np.minimum(best_sizes(start, score[picked], job.model.beta), job.k))
+        words = np.array(self.reasons.of(rows, picked, gaps=asked.gaps, today=asked.today), dtype=object)
+        return Picked(rows.queries.number[ragged.owners(start)], rows.product[picked], score[picked], words)
+
+    def _balanced(self, start: np.ndarray, picked: Picked, asked: Asked, wish: Wish) -> np.ndarray:
+        tail, liking = self.data.long_tail, np.zeros(len(start) - 1)
+        for queries in asked.queries if wish.tail_by != "share" else ():
+            liking[queries.number] = appetite(queries, tail)
+        k, amount = wish.k or USUAL_K, wish.long_tail or 0.0
+        return balance(start, picked.score, tail[picked.product], liking, k, amount, wish.tail_by)
+
+
+def _in_order(parts: list[Picked], n: int) -> tuple[np.ndarray, Picked]:
+    """By visit, best first, and ties by product; with where each visit starts."""
+    nothing = Picked(*(np.zeros(0, kind) for kind in (np.int64, np.int32, np.float32, object)))
+    picked = Picked(*(np.concatenate(columns) for columns in zip(nothing, *parts, strict=True)))
+    picked = picked.at(np.lexsort((picked.product, -picked.score, picked.visit)))
+    return picked.visit.searchsorted(np.arange(n + 1)), picked
+
+
+def _with_places_for(kept: Picked, others: Picked, k: int, n: int) -> Picked:
+    """All of `kept`, and the best of the others in the places that are left."""
+    keys = [some.visit << 32 | some.product for some in (others, kept)]
+    others = others.at(~np.isin(*keys))
+    start = others.visit.searchsorted(np.arange(n + 1))
+    rows = first_of(start, np.arange(len(others.visit)), k - np.bincount(kept.visit, minlength=n))[1]
+    return _in_order([kept, others.at(rows)], n)[1]

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any
 from basketry.compute.progress import log
 from basketry.compute.settings import RunSettings
 from basketry.data.dataset import Dataset
-from basketry.errors import BasketryError, require_whole
+from basketry.errors import BasketryError
 from basketry.readers.settings import ReadSettings
-from basketry.shop.kinds import AsSet, RelatedBy, Shelf, require_kind
+from basketry.shop.kinds import AsSet, RelatedBy, Shelf, TailBy
 from basketry.shop.parts import PARTS, plan, possible, setting_kinds, settings_for
 from basketry.storage.manifest import MANIFEST, DamagedShop
 from basketry.storage.saved import ReplacedShop, SavedShop
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
     from basketry.data.lists import Lists, Some
     from basketry.motivations.model import Motivations
+    from basketry.ranker.discovery import Discovery
     from basketry.ranker.model import Ranker
     from basketry.shop.quality import Quality
     from basketry.shop.shelves import Shelves
@@ -69,6 +70,11 @@ class Shop:
         return self.part("reorder")
 
     @property
+    def discovery(self) -> Discovery:
+        """The same for products that they have never bought."""
+        return self.part("discovery")
+
+    @property
     def quality(self) -> Quality:
         """How well a ranker like this shop's did on the latest baskets, beside counting."""
         return self.part("quality" if "quality" in self._names else "reorder")
@@ -83,6 +89,9 @@ class Shop:
         history: Any = None,
         date_format: str | None = None,
         as_set: AsSet | None = None,
+        long_tail: float | None = None,
+        tail_by: TailBy = "share",
+        unsold: int = 0,
         category: Some = None,
         exclude: Some = None,
         in_stock: bool = True,
@@ -97,7 +106,8 @@ class Shop:
             One id or several; by default, everyone. Someone without earlier baskets gets popular products.
         shelf
             "buy-again" ranks what the customer has bought by the chance that it is in their next basket.
-            "next-basket" mixes in products that are new to them, and leans toward those that make up a small trip.
+            "discover" ranks what they have never bought, and "next-basket" both; these two lean toward products that
+            make up a small trip.
         k
             10 by default, and no limit for a set.
         as_of
@@ -109,24 +119,22 @@ class Shop:
             How those two tables write dates, where they cannot tell.
         as_set
             On buy-again, keep only the products whose chance reaches the "threshold", or each customer's "best" set.
+        long_tail, tail_by
+            On discover, from 0 to 1: the "share" of a list that comes from the long tail, or the weight of "binary"
+            or "smooth" xQuAD.
+        unsold
+            On discover, keep this many places for products that have never sold.
         category, exclude, in_stock, include_stopped
             List only these categories or departments; never these products; only what is in stock; also what has
             stopped selling.
         """
-        from basketry.data.lists import MAX_K, Filters
+        from basketry.data.lists import Filters
         from basketry.shop.asking import ask
+        from basketry.shop.wish import Wish
 
-        require_kind("shelf", shelf, Shelf)
-        RunSettings(threads=threads)
-        if k is not None:
-            require_whole("k", k, 1, MAX_K)
-        if as_set is not None:
-            require_kind("set", as_set, AsSet)
-            if shelf != "buy-again":
-                raise BasketryError("A set is of products that the customer has bought: add --shelf buy-again.")
-        asked = ask(self._shelves.signals, customers, as_of, history, date_format)
         filters = Filters.of(category, exclude, in_stock)
-        return self._shelves.fill(asked, shelf, k, as_set, filters, not include_stopped, threads)
+        wish = Wish(shelf, k, as_set, long_tail, tail_by, unsold, filters, not include_stopped, threads)
+        return self._shelves.fill(ask(self._shelves.signals, customers, as_of, history, date_format), wish)
 
     @cached_property
     def _lists(self) -> Lists:
@@ -138,7 +146,7 @@ class Shop:
     def _shelves(self) -> Shelves:
         from basketry.shop.shelves import Shelves
 
-        return Shelves(self.reorder, self._lists)
+        return Shelves(self.part, self.parts, self._lists)
 
     def related(
         self,

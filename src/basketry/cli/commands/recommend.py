@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from basketry.cli.filters import Filtering
 from basketry.cli.tables import Output
-from basketry.shop.kinds import AsSet, Shelf
+from basketry.shop.kinds import AsSet, Shelf, TailBy
 
 
 def recommend(
@@ -21,6 +21,9 @@ def recommend(
     history: Annotated[str | None, Parameter(metavar="FILE")] = None,
     date_format: str | None = None,
     as_set: AsSet | None = None,
+    long_tail: float | None = None,
+    tail_by: TailBy = "share",
+    unsold: int = 0,
     include_stopped: bool = False,
     threads: int | None = None,
     filtering: Filtering | None = None,
@@ -32,7 +35,7 @@ def recommend(
     dir
         The folder of a saved shop.
     shelf
-        buy-again ranks what a customer has bought; next-basket mixes in products that are new to them.
+        buy-again ranks what a customer has bought, discover what they never have, and next-basket both.
     customer
         Whose shelf. Repeat it for several. By default, everyone's.
     k
@@ -45,6 +48,12 @@ def recommend(
         How those two files write dates, such as %d/%m/%Y, where the files cannot tell.
     as_set
         On buy-again, keep the products whose chance reaches the shop's threshold, or each customer's best set.
+    long_tail
+        On discover, from 0 to 1: how much to favour products outside the best sellers that make 80% of purchases.
+    tail_by
+        What that number is: the share of each list, or the weight of binary or smooth xQuAD.
+    unsold
+        On discover, keep this many places for products that have never sold.
     include_stopped
         Also list products that have stopped selling.
     threads
@@ -62,6 +71,9 @@ def recommend(
         history=history,
         date_format=date_format,
         as_set=as_set,
+        long_tail=long_tail,
+        tail_by=tail_by,
+        unsold=unsold,
         include_stopped=include_stopped,
         threads=threads,
         **vars(filtering or Filtering()),

@@ -1,0 +1,70 @@
+"""Fitting discovery: links from earlier sales give the signals of later labels, and then links from all."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from basketry.affinity.catalogue import Catalogue
+from basketry.compute.pool import Pool
+from basketry.compute.progress import progress
+from basketry.data.dataset import Dataset
+from basketry.discovery import proposals
+from basketry.ranker.discovery import Discovery, Found
+from basketry.ranker.examples import Examples, gather_examples, label_queries
+from basketry.ranker.fitted import Fit, Inputs
+from basketry.ranker.fitting import by_rule, held_out, hold_out, learn, too_few
+from basketry.ranker.learner import Recipe
+from basketry.ranker.links import Links
+from basketry.ranker.proposer import Proposer, fit_source
+from basketry.ranker.settings import DiscoverySettings
+from basketry.ranker.tradeoff import tradeoff
+from basketry.ranker.windows import windows
+from basketry.reorder.names import GROUP_OF
+from basketry.reorder.signals import Choice, Signals
+
+RECIPES = {
+    "quick": (1, Recipe(100_000, 2, (32, 16), 2, 0)),
+    "default": (2, Recipe(450_000, 4, (64, 32), 4, 0)),
+    "thorough": (4, Recipe(1_600_000, 8, (96, 32), 5, 150)),
+}
+"""How many windows give labels, and what is learnt from them."""
+SAMPLING = 8.0
+PER_VISIT = 12
+"""However small the baskets, there is at most one visit to learn from for this many of a recipe's purchases."""
+USED = ("customer", "category", "product", "trend")
+
+
+def fit_discovery(data: Dataset, settings: DiscoverySettings, pool: Pool, seed: int) -> tuple[Fit, Found]:
+    count, recipe = RECIPES[settings.effort]
+    count *= 1 if data.clock.has_order else 3  # Such a window has only one purchase of each customer.
+    catalogue, marks = Catalogue.of(data.products), held_out(data, seed)
+    size = min(data.n_purchases / max(data.n_baskets, 1) / PER_VISIT, 1) if data.clock.has_order else 1 / 4
+    names = [name for name in Signals(data).usable if GROUP_OF[name] in USED or name.startswith("size_a")]
+    inputs = Inputs(names, proposed=[*proposals.NAMES, *settings.discover_with])
+
+    def know(some: Dataset) -> tuple[Links, dict[Any, object]]:
+        sources = {name: fit_source(name, some, pool.threads, seed) for name in settings.discover_with}
+        return Links.of(some, catalogue, pool), sources
+
+    with progress("Finding new products", count + 2) as step:
+        parts, latest = [], None
+        for number, window in enumerate(windows(data, count, seed)):
+            signals, proposer = Signals(window.whole), Proposer(*know(window.early), window.whole, catalogue)
+            choice = Choice(Discovery.CANDIDATES, sampling=SAMPLING, seed=seed + number, proposer=proposer)
+            labels = label_queries(window.whole, int(recipe.purchases * size / count), seed + number, window.labels)
+            queries, columns = hold_out(labels, marks), partial(inputs.of, data=window.whole)
+            parts.append([gather_examples(signals, pool, some, choice, columns) for some in queries])
+            latest = latest or (signals, queries[1], replace(choice, sampling=0.0))
+            step("candidates")
+        train, check = (Examples.join(list(some)) for some in zip(*parts, strict=True))
+        del parts
+        if note := too_few(train, check, "first"):
+            fit = by_rule(inputs, Examples.join([train, check]), f"New products are ranked by a fixed rule: {note}.")
+        else:
+            fit = learn(inputs, train, check, recipe, data, pool, seed)
+        step("links")
+        links, sources = know(data)
+        return fit, Found(links, catalogue, sources, tradeoff(fit, *latest, pool) if latest else pl.DataFrame())

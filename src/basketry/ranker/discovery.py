@@ -1,0 +1,110 @@
+"""The ranker's second use: products that a customer has never bought."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+
+from basketry.affinity.catalogue import Catalogue
+from basketry.compute.pool import Pool
+from basketry.data import ragged
+from basketry.data.dataset import Dataset
+from basketry.data.visits import Scored, Visits
+from basketry.ranker.base import Ranking
+from basketry.ranker.fitted import Fit
+from basketry.ranker.links import Links
+from basketry.ranker.model import Ranker
+from basketry.ranker.proposer import Proposer, load_source
+from basketry.ranker.settings import DiscoverySettings
+from basketry.reorder.signals import Choice, Signals
+from basketry.storage.bundle import Bundle
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """What discovery keeps beside the ranker's fit."""
+
+    links: Links
+    catalogue: Catalogue
+    sources: dict[str, Any]
+    tradeoff: pl.DataFrame
+
+
+@dataclass(kw_only=True)
+class Discovery(DiscoverySettings, Ranking):
+    """The chance that each product that a customer has never bought is in their next basket.
+
+    The candidates are neighbours of what they bought, viewed or carted; those products themselves; what is selling
+    now; and unsold products with names like theirs. Call it with a dataset and visits to score them.
+
+    The settings are those of `DiscoverySettings` and `RunSettings`.
+    """
+
+    CANDIDATES: ClassVar[int] = 200
+
+    def __post_init__(self) -> None:
+        DiscoverySettings.__post_init__(self)
+        Ranking.__post_init__(self)
+        self._found: Found
+
+    @property
+    def _kept(self) -> Found:
+        assert self._fit
+        return self._found
+
+    def _learn(self, signals: Signals, pool: Pool) -> Fit:
+        from basketry.ranker.discovering import fit_discovery
+
+        fit, self._found = fit_discovery(signals.data, self, pool, self.seed)
+        return fit
+
+    def proposer(self, data: Dataset) -> Proposer:
+        return Proposer(self._kept.links, self._kept.sources, data, self._kept.catalogue)
+
+    def __call__(self, data: Dataset, visits: Visits) -> Scored:
+        return self.score(data, visits, Choice(self.CANDIDATES, proposer=self.proposer(data)))
+
+    def tradeoff(self) -> pl.DataFrame:
+        """What each setting of the long tail costs, in lists of 10 for customers held out of training.
+
+        The columns are `method`, `amount`, `recall` of their first purchases, `tail_share` and `coverage`.
+        """
+        return self._kept.tradeoff
+
+    def to_bundle(self) -> Bundle:
+        found = self._kept
+        sources = {name: source.to_bundle() for name, source in found.sources.items()}
+        own = {"links": vars(found.links), "catalogue": found.catalogue._asdict(), "tradeoff": found.tradeoff}
+        return super().to_bundle() | own | {"sources": sources}
+
+    @classmethod
+    def from_bundle(cls, bundle: Bundle, part: Callable[[str], Any]) -> Self:
+        model = super().from_bundle(bundle, part)
+        sources: dict[str, Any] = {name: load_source(name, bundle["sources"][name]) for name in model.discover_with}
+        model._found = Found(Links(**bundle["links"]), Catalogue(**bundle["catalogue"]), sources, bundle["tradeoff"])
+        return model
+
+
+@dataclass(frozen=True)
+class NextBasket:
+    """A shop's whole shelf, as a scorer: repeats from the one fit, and new products from the other."""
+
+    reorder: Ranker
+    discovery: Discovery
+
+    @property
+    def threshold(self) -> float:
+        return self.reorder.threshold
+
+    @property
+    def note(self) -> str | None:
+        return self.reorder.note
+
+    def __call__(self, data: Dataset, visits: Visits) -> Scored:
+        both = Scored.join([self.reorder.score(data, visits, Choice(novel=0)), self.discovery(data, visits)])
+        start, rows = ragged.take(both.start, np.arange(2 * len(visits)).reshape(2, -1).T.ravel())
+        return both.select(start[::2].copy(), rows)
