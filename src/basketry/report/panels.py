@@ -200,8 +200,8 @@ class _Panels:
         short = [name if name.startswith("Day ") else name[:3] for name in days["weekday"]]
         if day and hour:
             starts = range(0, len(table), len(hours))
-            by_day = [[values[start : start + len(hours)] for start in starts] for values in (shares, notes)]
-            figure, topic = plots.grid(short, hours["hour"].to_list(), *by_day), "Weekday by hour"
+            by_day: list[Any] = [[values[start : start + len(hours)] for start in starts] for values in (shares, notes)]
+            figure, topic = plots.grid(short, hours["hour"].to_list(), by_day[0], by_day[1]), "Weekday by hour"
             note += " Darker is busier."
         else:
             places, xaxis = (short, {}) if day else (hours["hour"].to_list(), plots.hour_ticks(len(hours)))
