@@ -9,14 +9,17 @@ from basketry.reorder.names import SIGNAL
 
 
 @inline
-def product_signals(out: np.ndarray, row: np.ndarray, recent: np.ndarray, totals: np.ndarray) -> None:
-    """Rates are drawn toward the shop's, by a few made-up trials."""
-    baskets, clock, hit_rate, soon_rate, trial_rate = totals[0], totals[1], totals[3], totals[4], totals[5]
-    sales, buyers = row[COLUMN.sales], row[COLUMN.buyers]
-    out[SIGNAL.popularity] = sales / baskets
-    out[SIGNAL.next_basket_rate] = (row[COLUMN.hits] + 8 * hit_rate) / (row[COLUMN.trials] + 8)
-    out[SIGNAL.soon_rate] = (row[COLUMN.soon_hits] + 8 * soon_rate) / (row[COLUMN.soon_trials] + 8)
-    out[SIGNAL.first_time_rate] = (row[COLUMN.first_hits] + 12 * trial_rate) / (row[COLUMN.first_trials] + 12)
+def product_signals(out: np.ndarray, row: np.ndarray, recent: np.ndarray, kind: np.ndarray, totals: np.ndarray) -> None:
+    """By a few made-up trials, a product's rates are drawn toward those of its `kind`, and those toward the shop's."""
+    baskets, clock, sales, buyers = totals[0], totals[1], row[COLUMN.sales], row[COLUMN.buyers]
+    for k in range(3):
+        trials, hits = COLUMN.trials + 2 * k, COLUMN.hits + 2 * k
+        usual = out[SIGNAL.category_next_rate + k] = (kind[hits] + 20 * totals[3 + k]) / (kind[trials] + 20)
+        out[SIGNAL.next_basket_rate + k] = (row[hits] + 15 * usual) / (row[trials] + 15)
+    out[SIGNAL.popularity], out[SIGNAL.category_popularity] = sales / baskets, kind[COLUMN.sales] / baskets
+    out[SIGNAL.category_usual_days] = np.exp(kind[COLUMN.log_gaps] / (kind[COLUMN.sales] - kind[COLUMN.buyers] + 1))
+    out[SIGNAL.sales_last_day] = row[COLUMN.today] * (row[COLUMN.last] == clock) / totals[6]
+    out[SIGNAL.burstiness] = (2 * row[COLUMN.bursts] + 3) / (sales * max(sales - 1, 0) * totals[7] + 3)
     out[SIGNAL.repeat_buyers] = (row[COLUMN.second_buyers] + 1) / (buyers + 4)
     out[SIGNAL.sales_per_buyer] = (sales + 3) / (buyers + 2)
     out[SIGNAL.product_place] = (row[COLUMN.places] + 2) / (sales + 4)
@@ -26,6 +29,7 @@ def product_signals(out: np.ndarray, row: np.ndarray, recent: np.ndarray, totals
     for k in range(4):
         out[SIGNAL.sales_today + k] = recent[k]
     noise = 1 / totals[2]
+    out[SIGNAL.category_swell] = (kind[COLUMN.decayed + 1] + noise) / (kind[COLUMN.decayed + 3] + noise)
     out[SIGNAL.surge] = (recent[0] + noise) / (recent[3] + noise)
     out[SIGNAL.swell] = (recent[1] + 0.3 * noise) / (recent[3] + 0.3 * noise)
     if sales > 0:

@@ -29,7 +29,7 @@ SOON = 5
 
 COLUMN = columns(
     "sales buyers second_buyers trials hits soon_trials soon_hits first_trials first_hits log_gaps places alone last "
-    "fresh_buyers price_now price_usual decayed"
+    "today bursts fresh_buyers price_now price_usual decayed"
 )
 """A product's row. Decayed sums stand as of its `last` period with a sale."""
 WIDTH = COLUMN.decayed + len(HALF_LIVES)
@@ -85,6 +85,7 @@ class Market:
         self.products = np.zeros((len(data.products), WIDTH), np.float32) if final is None else final
         periods = np.concatenate([periods_of(shard, self.has_dates) for shard in data.shards])
         self.periods, sizes = np.unique(periods, return_counts=True)
+        self._sizes = np.append(1, sizes)
         self.rates = np.log(2) / HALF_LIVES * STEP / DAY * self.has_dates
         self.done = 0 if final is None else len(self.periods)
         """How many of `periods` have been taken in."""
@@ -127,9 +128,17 @@ class Market:
     @cached_property
     def totals(self) -> np.ndarray:
         """The baskets, `clock`, the most recent baskets, and the shop's rates of buying again next, soon, and soon
-        after a first purchase."""
+        after a first purchase; then the last period's baskets, and the chance that two baskets share a period."""
         trials, hits = self.products[:, COLUMN.trials : COLUMN.first_hits + 1].sum(axis=0, dtype=float).reshape(3, 2).T
-        return np.array([self.baskets[0], self.clock, self.baskets[1], *(hits / (trials + 1))])
+        sizes = self._sizes[: self.done + 1].astype(float)
+        periods = sizes[-1], sizes @ sizes / sizes.sum() ** 2
+        return np.array([self.baskets[0], self.clock, self.baskets[1], *(hits / (trials + 1)), *periods])
+
+    def pooled(self, category: np.ndarray) -> np.ndarray:
+        """Each category's sums of its products' rows, with their shares of recent baskets for the decayed sales."""
+        sums = np.zeros((category.max(initial=0) + 1, WIDTH), np.float32)
+        add_up(self.products, self.recent, category, sums)
+        return sums
 
     @cached_property
     def recent(self) -> np.ndarray:
@@ -181,6 +190,15 @@ def follow(
 
 
 @kernel
+def add_up(state: np.ndarray, recent: np.ndarray, category: np.ndarray, sums: np.ndarray) -> None:
+    for j in range(len(state)):
+        for k in range(COLUMN.log_gaps + 1):
+            sums[category[j], k] += state[j, k]
+        for k in range(recent.shape[1]):
+            sums[category[j], COLUMN.decayed + k] += recent[j, k]
+
+
+@kernel
 def take_in(
     baskets: np.ndarray, lines: tuple[np.ndarray, ...], now: float, rates: np.ndarray, state: np.ndarray
 ) -> None:
@@ -201,7 +219,9 @@ def take_in(
                         state[j, COLUMN.fresh_buyers] *= fading
                     if k == 0 or k == len(rates) - 1:
                         state[j, COLUMN.price_usual if k else COLUMN.price_now] *= fading
-                state[j, COLUMN.last] = now
+                state[j, COLUMN.last], state[j, COLUMN.today] = now, 0
+            state[j, COLUMN.bursts] += state[j, COLUMN.today]
+            state[j, COLUMN.today] += 1
             usual = state[j, COLUMN.price_usual] / max(state[j, COLUMN.decayed + len(rates) - 1], 1e-30)
             price = np.log(amount[line] / quantity[line]) if amount[line] > 0 else usual
             state[j, COLUMN.price_now] += price

@@ -4,6 +4,7 @@ from basketry.reorder.layout import columns
 
 ABSENT = -1.0
 
+POOLED = "category_next_rate category_soon_rate category_first_rate category_usual_days category_popularity"
 GROUPS = {
     "pair": "bought share share_since_first baskets_since_last baskets_since_first streak last_five last_five_share "
     "in_second_last in_third_last expected_share last_quantity quantity_ratio cart_place",
@@ -19,9 +20,9 @@ GROUPS = {
     "category": "category_share category_lately category_days category_baskets category_overdue share_of_category "
     "category_since_last category_products",
     "product": "popularity repeat_buyers next_basket_rate soon_rate first_time_rate product_days sales_per_buyer "
-    "product_place bought_alone",
+    "product_place bought_alone " + POOLED,
     "trend": "sales_today sales_3_days sales_2_weeks sales_2_months surge swell new_buyers_lately return_lately "
-    "days_unsold staleness own_surge discount dearer_than_paid",
+    "days_unsold staleness own_surge discount dearer_than_paid sales_last_day burstiness category_swell",
 }
 
 NAMES = [name for names in GROUPS.values() for name in names.split()]
@@ -32,5 +33,7 @@ SIGNAL = columns(" ".join(NAMES))
 NEED_DAYS = (
     "recent_week recent_month recent_4_months stock days_since_last usual_days last_days overdue overdue_for_product "
     "irregularity gap gap_before usual_gap gap_ratio days_as_customer category_days category_overdue product_days "
+    "category_usual_days "
 ) + GROUPS["occasion"]
 NEED_DATES = "weekday " + GROUPS["trend"]
+NEED_CATEGORIES = f"{GROUPS['category']} {POOLED} category_swell"

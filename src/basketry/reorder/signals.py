@@ -98,8 +98,9 @@ class Choice:
     """With one, its products are the only candidates."""
 
 
-Offer = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
-"""Which products are eligible; the pool from which new ones are drawn; its sales; and all sales, over the best."""
+Offer = tuple[np.ndarray, ...]
+"""Which products are eligible; the pool from which new ones are drawn; its sales; all sales, over the best; and the
+market by category."""
 
 
 class Signals:
@@ -120,7 +121,7 @@ class Signals:
         """The signals that this data's clock and catalogue can give."""
         clock = self.data.clock
         needs = (names.NEED_DAYS, clock.has_gaps), (names.NEED_DATES, clock.has_dates)
-        lacking = " ".join(text for text, met in (*needs, (names.GROUPS["category"], self.category.any())) if not met)
+        lacking = " ".join(text for text, met in (*needs, (names.NEED_CATEGORIES, self.category.any())) if not met)
         return [name for name in names.NAMES if name not in lacking.split()]
 
     def ledgers(self, pool: Pool | None = None) -> list[Ledger]:
@@ -187,7 +188,7 @@ class Signals:
         size = choice.novel * POOL_PER_NOVEL
         pool = top_k(ranked, np.array([0, len(ranked)]), max(size, 1))[1][:size]
         floor, best = max(sales[pool].max(initial=0) * 1e-4, 1e-12), sales.max(initial=1e-12, where=self.merchandise)
-        return eligible, pool, np.maximum(sales[pool], floor), sales / best
+        return eligible, pool, np.maximum(sales[pool], floor), sales / best, market.pooled(self.category)
 
     def _rows(self, queries: Queries, market: Market, offer: Offer, choice: Choice) -> Iterator[Rows]:
         if choice.proposer is None:
@@ -213,7 +214,7 @@ class Signals:
         kept, weights = np.empty((most, layout.WIDTH), np.float32), np.empty((2, layout.N_WEIGHTS), np.float32)
         merit, shared = np.empty(len(novel[0]), np.float32), np.empty(len(names.NAMES), np.float32)
         scratch = slot_of, kept, np.empty(most, np.int32), aisles, *weights, merit, is_label, shared
-        known = market.products, market.recent, self.category, market.totals, offer[0]
+        known = market.products, market.recent, self.category, market.totals, offer[0], offer[4]
         columns = shard.time, shard.basket_start, *line_values(shard)
         runs = (given.start, given.product) if given else (rows[0][:0], rows[1][:0])
         sampling, low = (0.0 if given else choice.sampling, np.uint64(choice.seed % 2**64)), 0

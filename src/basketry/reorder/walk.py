@@ -42,7 +42,7 @@ def walk(
     With `sampling[0]` above zero, a product that is not in the label is kept with a chance of that times a rough guess.
     """
     basket_start, product = shard[1], shard[2]
-    state, recent, category, totals, eligible = market
+    state, recent, category, totals, eligible, kinds = market
     slot_of, kept, slot_product, aisles, _, sums, _, is_label, shared = scratch
     row_start, row_product, row_label, row_chance = rows
     row = 0
@@ -77,7 +77,7 @@ def walk(
                 out = signals[row]
                 for k in range(len(out)):
                     out[k] = shared[k]
-                product_signals(out, state[j], recent[j], totals)
+                product_signals(out, state[j], recent[j], kinds[category[j]], totals)
                 pair_signals(out, own, sums, state[j])
                 category_signals(out, own, aisles[category[j]], sums)
                 row += 1
