@@ -180,3 +180,25 @@ def test_a_further_model_becomes_a_signal(sales, model, tmp_path):
 def test_mistakes(shop, wish, cause):
     with pytest.raises(bk.BasketryError, match=cause):
         shop.recommend("c1", **wish)
+
+
+def test_a_new_visitor_gets_more_of_what_they_rate_highly(shop, basketry, tmp_path):
+    rated = {"K0": 5, "K1": 5, "K2": 4, "T0": 1}
+    table = shop.recommend(shelf="discover", k=6, ratings=rated)
+    assert table["product"].str.starts_with("K").all() and not table["product"].is_in(list(rated)).any()
+    tail = shop.data.products.filter(shop.data.long_tail)["product"].to_list()
+    assert shop.recommend(shelf="discover", ratings=rated, long_tail=0.4)["product"].is_in(tail).sum() == 4
+    shop.save(tmp_path)
+    flags = [word for pair in rated.items() for word in ("--rate", "{}={}".format(*pair))]
+    assert table["name"][0] in basketry("recommend", tmp_path, "--shelf", "discover", *flags).out
+    assert "has no rating" in basketry("recommend", tmp_path, "--shelf", "discover", "--rate", "K0").err
+
+
+def test_the_report_shows_the_tradeoff(shop, visit, tmp_path):
+    shop.save(tmp_path)
+    page = visit((tmp_path / "report.html").as_uri())
+    half = shop.discovery.tradeoff().filter(method="share", amount=0.5)["recall"][0]
+    word = "more" if half > shop.discovery.tradeoff()["recall"][0] else "fewer"
+    assert f"{word} first purchases" in page.locator("#discovery-tail h3").inner_text()
+    page.locator("#discovery-coverage").scroll_into_view_if_needed()
+    page.locator("#discovery-coverage .scatterlayer .trace").nth(2).wait_for(state="attached")

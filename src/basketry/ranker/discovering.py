@@ -42,6 +42,7 @@ def fit_discovery(data: Dataset, settings: DiscoverySettings, pool: Pool, seed: 
     count *= 1 if data.clock.has_order else 3  # Such a window has only one purchase of each customer.
     catalogue, marks = Catalogue.of(data.products), held_out(data, seed)
     size = min(data.n_purchases / max(data.n_baskets, 1) / PER_VISIT, 1) if data.clock.has_order else 1 / 4
+    sampling = SAMPLING * (3 if data.clock.has_order and data.n_purchases < recipe.purchases else 1)
     names = [name for name in Signals(data).usable if GROUP_OF[name] in USED or name.startswith("size_a")]
     inputs = Inputs(names, proposed=[*proposals.NAMES, *settings.discover_with])
 
@@ -53,7 +54,7 @@ def fit_discovery(data: Dataset, settings: DiscoverySettings, pool: Pool, seed: 
         parts, latest = [], None
         for number, window in enumerate(windows(data, count, seed)):
             signals, proposer = Signals(window.whole), Proposer(*know(window.early), window.whole, catalogue)
-            choice = Choice(Discovery.CANDIDATES, sampling=SAMPLING, seed=seed + number, proposer=proposer)
+            choice = Choice(Discovery.CANDIDATES, sampling=sampling, seed=seed + number, proposer=proposer)
             labels = label_queries(window.whole, int(recipe.purchases * size / count), seed + number, window.labels)
             queries, columns = hold_out(labels, marks), partial(inputs.of, data=window.whole)
             parts.append([gather_examples(signals, pool, some, choice, columns) for some in queries])

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from basketry.data.visits import NO_CUT, USUAL_GAP, usual_next_times
 from basketry.reorder.market import STEP, periods_of
 from basketry.reorder.signals import Choice, Queries, Rows, Signals
 
-VAGUE, ODD = 0.25, 0.15
+HOURLESS, STALE, VAGUE = 0.05, 0.1, 0.2
 STALEST = 28
 
 Masks = list[np.ndarray]
@@ -78,35 +78,33 @@ def label_queries(data: Dataset, purchases: int, seed: int, allowed: Masks | Non
         label = np.flatnonzero(random.random(len(shard.customer))[owner] < share[depth])
         first, time = shard.customer_start[owner[label]], shard.time[label]
         end = ragged.search(shard.time, first, label, time) if data.clock.has_order else label
-        time, vague, period = _as_asked(shard.time, first, end, time, data.clock, random)
-        period = period if data.clock.has_dates else end - shard.customer_start[owner[label] + 1]
-        cut = np.minimum(time, shard.time[label]) if data.clock.has_order else np.full(len(time), NO_CUT)
-        customer = shard.customer[owner[label]]
-        labelled = Queries(shard, first, end, time, ~vague, period, label, customer, customer, cut)
-        queries.append(labelled[(end > first) | (depths_of(shard)[label] == 0)])
+        period = time // STEP if data.clock.has_dates else end - shard.customer_start[owner[label] + 1]
+        customer, exact = shard.customer[owner[label]], np.ones(len(label), dtype=bool)
+        cut = time if data.clock.has_order else np.full(len(time), NO_CUT)
+        labelled = Queries(shard, first, end, time, exact, period, label, customer, customer, cut)
+        labelled = labelled[(end > first) | (depths_of(shard)[label] == 0)]
+        copies = [labelled, *(_as_also_asked(labelled, data.clock, random) if data.clock.has_gaps else ())]
+        columns = zip(*(list(vars(one).values())[1:] for one in copies), strict=True)
+        queries.append(Queries(shard, *map(np.concatenate, columns)))
     return queries
 
 
-def _as_asked(
-    times: np.ndarray, first: np.ndarray, end: np.ndarray, time: np.ndarray, clock: Clock, random: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Labels' times as visits will be asked for: some vague, some without the hour, some long after the data ends.
-
-    Returns the times, which are vague, and the market's period on a calendar.
-    """
-    last = np.where(end > first, times[end - 1], time - USUAL_GAP)
-    usual = np.where(end > first, usual_next_times(times, first, end, clock.has_gaps), time)
-    toss, (stale, dated) = random.random(len(time)), random.random((2, len(time))) < ODD
-    if clock.has_dates:  # The question comes at a random moment, and so more often within a long gap.
-        vague = toss < np.minimum(VAGUE * (time - last) / np.maximum(usual - last, DAY), 0.7)
-        time = np.where(vague, time - ((time - last) * random.random(len(time))).astype(np.int64), time)
-    else:
-        vague = toss < ODD
-        time = np.where(vague, usual, time)
-    if clock.has_gaps:
-        time = np.where(dated & (time // DAY * DAY > last), time // DAY * DAY, time)
-    lag = np.exp(random.uniform(0, np.log(STALEST + 1), len(time))).astype(np.int64) - 1
-    return time, vague, (time - (stale & ~vague) * lag * DAY) // STEP
+def _as_also_asked(labels: Queries, clock: Clock, random: np.random.Generator) -> Iterator[Queries]:
+    """Copies of some labels, as visits are also asked for: without the hour, long after the data ends, or undated."""
+    times, time, n, is_first = labels.shard.time, labels.time, len(labels.time), labels.end == labels.first
+    last = np.where(is_first, time - USUAL_GAP, times[labels.end - 1])
+    usual = np.where(is_first, time, usual_next_times(times, labels.first, labels.end, has_gaps=True))
+    day, toss, vague = time // DAY * DAY, random.random((3, n)), np.zeros(n, dtype=bool)
+    yield replace(labels, time=day, cut=day)[(toss[0] < HOURLESS) & (last < day) & (day < time)]
+    if not clock.has_dates:
+        yield replace(labels, time=usual, cut=np.minimum(usual, time), exact=vague)[toss[1] < VAGUE / 2]
+        return
+    stale = day - np.exp(random.uniform(0, np.log(STALEST), n)).astype(np.int64) * DAY
+    yield replace(labels, period=stale // STEP, cut=stale)[toss[1] < STALE]
+    # An undated question comes at a random moment, and so more often within a long gap.
+    asked = time - ((time - last) * random.random(n)).astype(np.int64)
+    share = VAGUE * (time - last) / np.maximum(usual - last, DAY)
+    yield replace(labels, time=asked, cut=asked, period=asked // STEP, exact=vague)[toss[2] < share]
 
 
 def depths_of(shard: Shard) -> np.ndarray:

@@ -22,6 +22,7 @@ from basketry.ranker.windows import windows
 from basketry.reorder.signals import Choice, Queries, Signals
 
 SAMPLING = 1.5
+"""How many false rows are kept; more in a shop that has fewer purchases than the recipe wants."""
 FEWEST_PURCHASES, FEWEST_CUSTOMERS = 1_000, 30
 HELD_OUT_CUSTOMERS = 3_000
 """A tenth of the customers is held out, or this many if that is less."""
@@ -40,7 +41,8 @@ def fit_ranker(signals: Signals, settings: RankerSettings, pool: Pool, seed: int
             window = next(windows(data, 1, seed))
             inputs, allowed = Inputs(signals.usable, Forecasts.of(window.early, pool.threads, seed)), window.labels
         queries = label_queries(data, recipe.purchases, seed, allowed)
-        choice, columns = Choice(sampling=SAMPLING, seed=seed), partial(inputs.of, data=data)
+        sampling = SAMPLING * np.clip(recipe.purchases / max(data.n_purchases, 1), 1, 6)
+        choice, columns = Choice(sampling=sampling, seed=seed), partial(inputs.of, data=data)
         parts = hold_out(queries, held_out(data, seed))
         train, check = (gather_examples(signals, pool, part, choice, columns) for part in parts)
         if note := too_few(train, check, "repeat"):

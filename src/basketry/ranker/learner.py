@@ -36,7 +36,7 @@ class Recipe:
 
 RECIPES = {
     "quick": Recipe(200_000, 2, (48, 16), 2, 0),
-    "default": Recipe(1_100_000, 4, (96, 32), 5, 70),
+    "default": Recipe(900_000, 4, (96, 32), 5, 70),
     "thorough": Recipe(3_000_000, 8, (128, 64), 6, 300),
 }
 

@@ -22,7 +22,7 @@ CHAPTERS = {
     "At a glance": ("glance",),
     "Motivations": ("ranking", "calendar", "drivers", "links", "journeys", "motivations"),
     "Together": ("rules",),
-    "Predictions": ("predictions",),
+    "Predictions": ("predictions", "discovery"),
     "Checks": ("checks", "about"),
 }
 """The navigation, and the sections under each of its entries; "overview" stands above them all.

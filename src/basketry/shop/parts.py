@@ -34,7 +34,7 @@ class Part:
     prefers: tuple[tuple[Need, str], ...] = ()
     """What the data should have, each with what the part goes without otherwise."""
     is_check: bool = False
-    """Whether it only tests the parts that it needs. It is then fitted whenever they are, and users never name it."""
+    """Whether it only tests or serves the parts it needs. It is then fitted whenever they are, and users never name it."""
 
     def model_class(self) -> Any:
         return resolve_name(self.model)
@@ -55,6 +55,7 @@ PARTS = {
     ),
     "discovery": Part("basketry.ranker.discovery:Discovery", DiscoverySettings, requires=(CUSTOMERS,)),
     "affinity": Part("basketry.shop.related:Affinity", None),
+    "visitors": Part("basketry.shop.visitors:Visitors", None, needs=("discovery",), is_check=True),
     "quality": Part("basketry.shop.quality:Quality", None, needs=("reorder",), is_check=True),
 }
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from basketry.data.lists import Lists, Some
+    from basketry.discovery.ratings.model import Ratings
     from basketry.motivations.model import Motivations
     from basketry.ranker.discovery import Discovery
     from basketry.ranker.model import Ranker
@@ -75,6 +76,11 @@ class Shop:
         return self.part("discovery")
 
     @property
+    def ratings(self) -> Ratings:
+        """The model that places a new visitor from a few ratings. It is fitted with discovery."""
+        return self.part("visitors" if "visitors" in self._names else "discovery").model
+
+    @property
     def quality(self) -> Quality:
         """How well a ranker like this shop's did on the latest baskets, beside counting."""
         return self.part("quality" if "quality" in self._names else "reorder")
@@ -87,6 +93,7 @@ class Shop:
         *,
         as_of: Any = None,
         history: Any = None,
+        ratings: Mapping[Any, float] | None = None,
         date_format: str | None = None,
         as_set: AsSet | None = None,
         long_tail: float | None = None,
@@ -115,8 +122,10 @@ class Shop:
         history
             Baskets that the shop does not have: a sales export or, for one customer, a list of baskets, each a list
             of product ids or a pair of a time and such a list.
+        ratings
+            On discover, in place of a customer: a new visitor's ratings, by product id. See `shop.ratings.sample`.
         date_format
-            How those two tables write dates, where they cannot tell.
+            How the two tables write dates, where they cannot tell.
         as_set
             On buy-again, keep only the products whose chance reaches the "threshold", or each customer's "best" set.
         long_tail, tail_by
@@ -134,6 +143,10 @@ class Shop:
 
         filters = Filters.of(category, exclude, in_stock)
         wish = Wish(shelf, k, as_set, long_tail, tail_by, unsold, filters, not include_stopped, threads)
+        if ratings is not None:
+            if shelf != "discover" or unsold or any(one is not None for one in (customers, as_of, history)):
+                raise BasketryError("Ratings are a new visitor's: give them with --shelf discover and filters alone.")
+            return self.part("visitors").shelf(ratings, wish, self._lists, self.discovery.signals.present.stopped)
         return self._shelves.fill(ask(self._shelves.signals, customers, as_of, history, date_format), wish)
 
     @cached_property

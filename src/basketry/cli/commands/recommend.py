@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from basketry.cli.filters import Filtering
 from basketry.cli.tables import Output
+from basketry.errors import BasketryError
 from basketry.shop.kinds import AsSet, Shelf, TailBy
 
 
@@ -19,6 +20,7 @@ def recommend(
     k: Annotated[int | None, Parameter(name="-k")] = None,
     as_of: Annotated[str | None, Parameter(metavar="DATE|FILE")] = None,
     history: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    rate: Annotated[list[str] | None, Parameter(metavar="PRODUCT=RATING")] = None,
     date_format: str | None = None,
     as_set: AsSet | None = None,
     long_tail: float | None = None,
@@ -44,8 +46,10 @@ def recommend(
         When the visit is, such as 2025-12-20; or a table with the columns customer and time. Only earlier sales count.
     history
         A sales export with baskets that the shop does not have, of its own customers or of new ones.
+    rate
+        On discover, in place of a customer: a new visitor's rating of a product id. Repeat it for each.
     date_format
-        How those two files write dates, such as %d/%m/%Y, where the files cannot tell.
+        How the two files write dates, such as %d/%m/%Y, where the files cannot tell.
     as_set
         On buy-again, keep the products whose chance reaches the shop's threshold, or each customer's best set.
     long_tail
@@ -69,6 +73,7 @@ def recommend(
         k,
         as_of=as_of,
         history=history,
+        ratings=None if rate is None else dict(map(_rating, rate)),
         date_format=date_format,
         as_set=as_set,
         long_tail=long_tail,
@@ -79,3 +84,11 @@ def recommend(
         **vars(filtering or Filtering()),
     )
     output.deliver(table, {"score": ".3f"})
+
+
+def _rating(text: str) -> tuple[str, float]:
+    product, _, rating = text.rpartition("=")
+    try:
+        return product, float(rating)
+    except ValueError:
+        raise BasketryError(f"--rate {text} has no rating: give a product's id, = and a number.") from None
