@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
 from basketry.compute.settings import RunSettings
@@ -36,10 +37,18 @@ def _ranker(settings: Mapping[str, Any]) -> Fit:
     return lambda data: NextBasket(reorder(data), discovery(data))
 
 
+def _factors(name: str, settings: Mapping[str, Any]) -> Fit:
+    kind = resolve_name(f"basketry.discovery.{name.lower()}.model:{name}")
+    return kind(depth=settings.get("k", EvaluationSettings.k), **settings_for(RunSettings, settings)).fit
+
+
 MODELS: dict[str, Callable[[Mapping[str, Any]], Fit]] = {
     "ranker": _ranker,
     "reorder": partial(_part, "reorder"),
     "discovery": partial(_part, "discovery"),
+    "bprh": partial(_factors, "BPRH"),
+    "ratings": partial(_factors, "Ratings"),
+    "neural": partial(_factors, "Neural"),
 }
 """Name → a function from all the settings to the model's fitting function."""
 

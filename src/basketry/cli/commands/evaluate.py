@@ -38,6 +38,7 @@ def evaluate(
     input: str,
     /,
     *,
+    model: Annotated[list[str] | None, Parameter(negative="")] = None,
     learners: bool = False,
     testing: Testing | None = None,
     reading: Reading | None = None,
@@ -50,14 +51,16 @@ def evaluate(
     ----------
     input
         The sales export.
+    model
+        What to test: ranker (the default), reorder, discovery, bprh, ratings or neural. Repeat it to test several.
     learners
         In place of the test, compare logistic regression, random forest, XGBoost (if installed) and LightGBM on the
         ranker's signals, by 5-fold validation grouped by customer.
     """
     beta = (ranking or Ranking()).beta
-    if learners and (testing or ranking not in (None, Ranking(beta=beta))):
+    if learners and (model or testing or ranking not in (None, Ranking(beta=beta))):
         raise BasketryError(
-            "--learners has a test of its own: leave out the flags of testing, and the ranker's but --beta."
+            "--learners has a test of its own: leave out --model, the flags of testing, and the ranker's but --beta."
         )
     output = output or Output()
     output.check()
@@ -71,7 +74,8 @@ def evaluate(
     from basketry.shop import evaluation
 
     groups = testing, reading, ranking, computing
-    result = evaluation.evaluate(input, **{name: one for group in groups if group for name, one in vars(group).items()})
+    settings = {name: one for group in groups if group for name, one in vars(group).items()}
+    result = evaluation.evaluate(input, list(dict.fromkeys(one.lower() for one in model or ["ranker"])), **settings)
     log.info(f"Tested {result.description} (baskets: {result.n_visits:,}, customers: {result.n_customers:,}).")
     for note in result.notes:
         log.info(note)
