@@ -67,11 +67,11 @@ def against(
     up: str,
     dot: tuple[float, float] | None = None,
 ) -> Figure:
-    """Shares against shares, with notes: a named line, and others dotted behind it for comparison."""
+    """Shares against shares, with notes: a named line, and others in grey behind it for comparison."""
     traces: list[dict[str, Any]] = []
     for name, (x, y, notes) in lines.items():
         trace = curve(x, y, notes, {})["data"][0] | {"name": plain(name)}
-        behind = {"mode": "lines", "line": {"color": MUTED, "width": 1.5, "dash": "dot"}}
+        behind = {"mode": "lines", "line": {"color": MUTED, "width": 1.5, "dash": "dot" if len(traces) < 2 else "solid"}}
         traces.append(
             trace | (behind if traces else {}) | ({} if any(notes) else {"hoverinfo": "skip", "hovertemplate": None})
         )

@@ -34,7 +34,7 @@ class Part:
     prefers: tuple[tuple[Need, str], ...] = ()
     """What the data should have, each with what the part goes without otherwise."""
     is_check: bool = False
-    """Whether it only tests or serves the parts it needs. It is then fitted whenever they are, and users never name it."""
+    """Whether it only tests or serves the parts that it needs: it is fitted whenever they are, and never named."""
 
     def model_class(self) -> Any:
         return resolve_name(self.model)
