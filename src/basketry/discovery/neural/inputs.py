@@ -16,8 +16,17 @@ WORDS = 8
 MIN_CUSTOMERS, MAX_LEVELS, BANDS = 5, 20, 10
 TARGETS, EARLIER, LATEST = 4, 16, 4
 RECENT = 14 * DAY
-NOW = np.array([0, 1], dtype=np.float32)
-"""The `age` of an example from the end of the data, which is how every list is asked for."""
+
+
+def ages(time: np.ndarray, first: int, last: int) -> np.ndarray:
+    """How long before the last sale each moment is: as a share of the whole span, and as a fading weight."""
+    ago = last - time.clip(first, last)
+    return np.column_stack([ago / max(last - first, 1), np.exp(-ago / RECENT)]).astype(np.float32)
+
+
+def span_of(data: Dataset) -> tuple[int, int]:
+    """Without a calendar, all moments are of one age."""
+    return data.span if data.clock.has_dates else (0, 0)
 
 
 def words_of(products: pl.DataFrame) -> np.ndarray:
@@ -83,8 +92,7 @@ class Examples:
         self.customer, self.first, self.end = owner[heads], first[heads], trip_start[trip[heads]]
         self.latest = np.maximum(trip_start[trip[heads] - 1] * (trip[heads] > 0), self.first)
         self.latest = self.latest if data.clock.has_order else self.end
-        ago = (data.span[1] - time[heads]) * data.clock.has_dates
-        self.age = np.column_stack([ago / max(ago.max(), 1), np.exp(-ago / RECENT)]).astype(np.float32)
+        self.age = ages(time[heads], *span_of(data))
 
     def __len__(self) -> int:
         return len(self.customer)

@@ -12,11 +12,11 @@ from scipy import sparse
 from basketry.compute.pool import Pool
 from basketry.data import ragged
 from basketry.data.dataset import Dataset
-from basketry.data.visits import NO_CUT, Visits
+from basketry.data.visits import Visits
 from basketry.discovery.factors.blocks import require_number, without_divergence
 from basketry.discovery.factors.model import FactorModel
 from basketry.discovery.factors.pairs import bought_before
-from basketry.discovery.neural.inputs import NOW, Examples, traits_of, words_of
+from basketry.discovery.neural.inputs import Examples, ages, span_of, traits_of, words_of
 from basketry.discovery.neural.tower import tower
 from basketry.errors import BasketryError, require_whole
 from basketry.storage.bundle import Bundle
@@ -78,22 +78,23 @@ class Neural(FactorModel):
         )
         saved, _ = without_divergence(partial(train, examples, words, traits, self), self.step)
         saved["known_products"] = words.any(axis=1) | (data.baskets_per_product > 0)
-        everyone = np.arange(len(data.customers))
-        saved["customers"], saved["known_customers"] = _vectors(saved, data, everyone, np.full(len(everyone), NO_CUT))
+        saved["span"], everyone = span_of(data), Visits.next(data, np.arange(len(data.customers)))
+        saved["customers"], saved["known_customers"] = _vectors(saved, data, everyone)
         return saved
 
     def _visitors(self, data: Dataset, visits: Visits) -> tuple[np.ndarray, np.ndarray]:
         """From the history before each cut, so sales since the fit count."""
-        return _vectors(self._fit.saved, data, visits.customer, visits.cut)
+        return _vectors(self._fit.saved, data, visits)
 
 
-def _vectors(saved: Bundle, data: Dataset, customers: np.ndarray, cut: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _vectors(saved: Bundle, data: Dataset, visits: Visits) -> tuple[np.ndarray, np.ndarray]:
     """Each customer's vector at their cut, and whether they have a history or a profile."""
+    customers, cut = visits.customer, visits.cut
     everything = bought_before(data, customers, cut)
     latest = everything - bought_before(data, customers, _last_trip(data, customers, cut))
     traits = saved["traits"][customers] * (customers >= 0)[:, None]
     pooled = (_means(counts) @ saved["history"] for counts in (everything, latest))
-    inputs = np.column_stack([*pooled, traits, np.tile(NOW, (len(customers), 1))])
+    inputs = np.column_stack([*pooled, traits, ages(visits.time, *saved["span"])])
     with Pool(1):  # It holds BLAS to one thread.
         vectors = np.pad(tower(saved["layers"], inputs), ((0, 0), (0, 1)), constant_values=1).astype(np.float32)
     return vectors, (np.diff(everything.indptr) > 0) | traits.any(axis=1)

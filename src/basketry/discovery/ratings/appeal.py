@@ -6,7 +6,7 @@ by products that two people loved. So the score is
     ln(fans + ½) + RATING × the predicted rating + KINSHIP × z,
 
 with the rating in standard deviations. z says who chooses the product at all: it is the customer's likings,
-projected on the leading singular vectors of everyone's, in standard deviations over the products.
+projected on the leading singular vectors of everyone's, as a vector of unit length over the products.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from scipy import sparse
 from basketry.compute.pool import Pool
 from basketry.storage.bundle import Bundle
 
-RATING, KINSHIP = 0.5, 0.15
+RATING, KINSHIP = 0.5, 40.0
 RANK = 32
 FEW = 10
 """Added to a product's raters where its column is scaled, so that rare products do not lead."""
@@ -41,7 +41,7 @@ def learn_appeal(likings: sparse.csr_matrix, fans: np.ndarray, products: np.ndar
         axes = randomized_svd(matrix, rank, n_iter=2, random_state=seed % 2**32)[2].T
         into, out = np.zeros((2, len(products), rank), dtype=np.float32)
         into[rated], out[rated] = axes / root, axes * root
-        spread = np.atleast_2d(np.cov(out[rated].T, ddof=0))
+        spread = out.T @ out
     bias = np.log(fans + 0.5) + RATING / scale * (products[:, -1] - np.median(products[rated, -1]))
     factors = np.column_stack([products[:, :-2], out, bias]).astype(np.float32)
     return {"products": factors, "into": into, "spread": spread, "scale": scale}

@@ -159,7 +159,7 @@ class Ratings(FactorModel):
             fit.lists.eligible(Filters.of(category, exclude, True)) & self.known_products, fit.saved["fans"], -np.inf
         )
         codes = fit.lists.best(np.array([0, len(fans)]), np.arange(len(fans)), fans, 10 * n)[1]
-        axes = fit.saved["into"][codes]
+        axes = fit.saved["into"][codes, :n]  # The leading axes are the broadest tastes.
         axes /= np.linalg.norm(axes, axis=1, keepdims=True) + 1e-12
         picked, likeness = np.zeros(min(n, len(codes)), dtype=np.int64), np.full(len(codes), -1.0)
         for turn in range(len(picked)):
