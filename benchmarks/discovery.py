@@ -1,4 +1,4 @@
-"""The discover shelf beside implicit's ALS, EASE and trending, on products new to the customer. Needs the extra `bench`.
+"""The discover shelf beside implicit's ALS, EASE and trending, on first purchases. Needs the extra `bench`.
 
 python benchmarks/discovery.py [taobao] [journey] [retail] [instacart] [--discover-with bprh] [--threads 1]
 """

@@ -20,6 +20,7 @@ from basketry.data.visits import Scored
 from basketry.evaluate.marking import Key
 from basketry.evaluate.settings import EvaluationSettings
 from basketry.evaluate.trial import run_trial
+from basketry.shop.evaluation import MODELS
 
 SETS = {
     "instacart": (protocols.instacart, 10, "ndcg"),
@@ -34,7 +35,7 @@ SINGLES = 300
 
 def accuracy(name, effort, threads):
     protocol, k, ndcg = SETS[name]
-    models = {"ranker": bk.Ranker(effort=effort, threads=threads).fit}
+    models = {"ranker": MODELS["ranker"]({"effort": effort, "threads": threads})}
     result = run_trial([protocol()], models, EvaluationSettings(k=k), threads=threads)
     print(f"\n{name}: {result.n_visits:,} tests, {result.description}")
     for date, model in result.summary().select("visit_date", "model").rows():
@@ -128,7 +129,7 @@ def fit_and_mark(contender, threads):
 
 
 def serving(effort, threads):
-    shop = bk.fit(protocols.instacart().learn, only="reorder", effort=effort, threads=threads)
+    shop = bk.fit(protocols.instacart().learn, only="reorder,discovery", effort=effort, threads=threads)
     customers = shop.data.customers["customer"]
     shop.recommend([customers[0]])
     seconds, _ = timed(shop.recommend, None, shelf="next-basket", k=10)
