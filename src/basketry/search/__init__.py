@@ -1,0 +1,1 @@
+"""Product search: a catalogue and a query → the products that a shopper means."""
