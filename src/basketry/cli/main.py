@@ -25,6 +25,8 @@ COMMANDS = {
     "rules": ("rules:rules", "List what is bought together: association rules and itemsets."),
     "related": ("related:related", "List what goes with a product or a cart, comes next, or could take its place."),
     "motivations": ("motivations:motivations", "List the reasons why people shop."),
+    "audience": ("audience:audience", "List the customers most likely to buy a product or a category."),
+    "campaign": ("campaign:campaign", "Choose who gets which offer, and measure what it did."),
     "evaluate": ("evaluate:evaluate", "Test on your own sales whether the predictions beat counting."),
     "simulate": ("simulate:simulate", "Make up a shop whose truth is known."),
     "ulsdpb": ("ulsdpb:ulsdpb", "Run the workflow of the original ULSDPB package."),

@@ -40,6 +40,8 @@ class Part:
         return resolve_name(self.model)
 
 
+GAPS = Need(lambda data: data.clock.has_gaps, "the days between baskets are unknown (--column time=NAME)")
+
 PARTS = {
     "motivations": Part(
         "basketry.motivations.model:Motivations",
@@ -56,6 +58,7 @@ PARTS = {
     "discovery": Part("basketry.ranker.discovery:Discovery", DiscoverySettings, requires=(CUSTOMERS,)),
     "affinity": Part("basketry.shop.related:Affinity", None),
     "visitors": Part("basketry.shop.visitors:Visitors", None, needs=("discovery",), is_check=True),
+    "campaigns": Part("basketry.campaigns.model:Chances", None, requires=(CUSTOMERS, GAPS)),
     "quality": Part("basketry.shop.quality:Quality", None, needs=("reorder",), is_check=True),
 }
 

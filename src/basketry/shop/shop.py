@@ -17,6 +17,7 @@ from basketry.compute.settings import RunSettings
 from basketry.data.dataset import Dataset
 from basketry.errors import BasketryError
 from basketry.readers.settings import ReadSettings
+from basketry.shop.campaigns import Campaigning
 from basketry.shop.kinds import AsSet, RelatedBy, Shelf, TailBy
 from basketry.shop.parts import PARTS, plan, possible, setting_kinds, settings_for
 from basketry.storage.manifest import MANIFEST, DamagedShop
@@ -41,7 +42,7 @@ PAGES = {REPORT: "basketry.report.page:render"}
 READ_OPTIONS = ("products", "customers", *(field.name for field in fields(ReadSettings)))
 
 
-class Shop:
+class Shop(Campaigning):
     """A dataset and the parts fitted to it. Make one with `basketry.fit` or `basketry.load`."""
 
     def __init__(self, contents: Mapping[str, Any], saved: SavedShop | None = None) -> None:
