@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from basketry.ranker.discovery import Discovery as Discovery
     from basketry.ranker.model import Ranker as Ranker
     from basketry.readers.read import read as read
+    from basketry.search.model import Search as Search
     from basketry.shop.evaluation import evaluate as evaluate
     from basketry.shop.related import Affinity as Affinity
     from basketry.shop.shop import Shop as Shop
@@ -37,6 +38,7 @@ _HOMES = {
     "Neural": "discovery.neural.model",
     "Ranker": "ranker.model",
     "Ratings": "discovery.ratings.model",
+    "Search": "search.model",
     "Shop": "shop.shop",
     "Simulator": "simulate.influence",
     "UnknownProduct": "errors",

@@ -24,6 +24,7 @@ COMMANDS = {
     "recommend": ("recommend:recommend", "List what each customer will buy next, or again."),
     "rules": ("rules:rules", "List what is bought together: association rules and itemsets."),
     "related": ("related:related", "List what goes with a product or a cart, comes next, or could take its place."),
+    "search": ("search:search", "Find the products that a shopper means."),
     "motivations": ("motivations:motivations", "List the reasons why people shop."),
     "audience": ("audience:audience", "List the customers most likely to buy a product or a category."),
     "campaign": ("campaign:campaign", "Choose who gets which offer, and measure what it did."),

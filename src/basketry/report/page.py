@@ -33,10 +33,11 @@ and a template of the same name. A chapter opens with links to those of its sect
 
 def render(shop: Shop) -> str:
     """The whole report, as one HTML page that asks no host for anything."""
+    has_sales = shop.data.n_baskets > 0
     chapters = {
         title: sections
         for title, names in CHAPTERS.items()
-        if (sections := [section for name in names if (section := render_section(name, shop))])
+        if has_sales and (sections := [section for name in names if (section := render_section(name, shop))])
     }
     scripts = [_text("plotly", "package_data/plotly.min.js"), _text("basketry.report", "static/report.js")]
     return (
@@ -44,7 +45,7 @@ def render(shop: Shop) -> str:
         .get_template("page.html")
         .render(
             source=shop.data.audit.source,
-            opening=render_section("overview", shop),
+            opening=render_section("overview" if has_sales else "catalogue", shop),
             chapters=chapters,
             style=Markup(_text("basketry.report", "static/report.css")),
             scripts=[Markup(script) for script in scripts],

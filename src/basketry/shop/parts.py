@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from basketry.errors import BasketryError
 from basketry.motivations.settings import MotivationSettings
 from basketry.ranker.settings import DiscoverySettings, RankerSettings
+from basketry.search.settings import SearchSettings
 from basketry.shop.needs import COMPANY, CUSTOMERS, DATES, ORDER, REPEAT_VISITS, Need
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ PARTS = {
     ),
     "discovery": Part("basketry.ranker.discovery:Discovery", DiscoverySettings, requires=(CUSTOMERS,)),
     "affinity": Part("basketry.shop.related:Affinity", None),
+    "search": Part("basketry.search.model:Search", SearchSettings),
     "visitors": Part("basketry.shop.visitors:Visitors", None, needs=("discovery",), is_check=True),
     "campaigns": Part("basketry.campaigns.model:Chances", None, requires=(CUSTOMERS, GAPS)),
     "quality": Part("basketry.shop.quality:Quality", None, needs=("reorder",), is_check=True),
@@ -77,6 +79,12 @@ def plan(only: str | Iterable[str] | None) -> list[str]:
         if name in wanted:
             wanted.update(PARTS[name].needs)
     return [name for name, part in PARTS.items() if name in wanted or (part.is_check and wanted >= set(part.needs))]
+
+
+def reader(parts: list[str]) -> Any:
+    """The function that reads the input for these planned parts. Search alone makes do with a catalogue."""
+    is_search = parts == ["search"]
+    return resolve_name("basketry.readers." + ("catalogue:read_catalogue_or_sales" if is_search else "read:read"))
 
 
 def possible(names: Iterable[str], data: Dataset, *, insist: bool = False) -> tuple[list[str], list[str]]:

@@ -19,7 +19,7 @@ from basketry.errors import BasketryError
 from basketry.readers.settings import ReadSettings
 from basketry.shop.campaigns import Campaigning
 from basketry.shop.kinds import AsSet, RelatedBy, Shelf, TailBy
-from basketry.shop.parts import PARTS, plan, possible, setting_kinds, settings_for
+from basketry.shop.parts import PARTS, plan, possible, reader, setting_kinds, settings_for
 from basketry.storage.manifest import MANIFEST, DamagedShop
 from basketry.storage.saved import ReplacedShop, SavedShop
 
@@ -194,6 +194,33 @@ class Shop(Campaigning):
         filters = {"category": category, "exclude": exclude, "in_stock": in_stock, "include_stopped": include_stopped}
         return self.part("affinity").related(products, by, k, customer=customer, segment=segment, **filters)
 
+    def search(
+        self,
+        query: str,
+        k: int = 10,
+        *,
+        customer: object = None,
+        category: Some = None,
+        exclude: Some = None,
+        in_stock: bool = True,
+        prefix: bool = False,
+    ) -> pl.DataFrame:
+        """At most k products that match a query, best first. Each one's reason names the words found and corrected.
+
+        Parameters
+        ----------
+        query
+            What a shopper would type, or a product's id or barcode. Words in double quotes must follow each other.
+        customer
+            Whose search it is: what they have bought rises.
+        category, exclude, in_stock
+            As in `recommend`.
+        prefix
+            The last word may be unfinished, as in search as you type.
+        """
+        filters = {"category": category, "exclude": exclude, "in_stock": in_stock}
+        return self.part("search").search(query, k, customer=customer, prefix=prefix, **filters)
+
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the shop and its report to a new folder, an empty one, or one that holds an earlier shop."""
         from basketry.storage.saving import require_room, save
@@ -232,7 +259,7 @@ def fit(
     Parameters
     ----------
     data
-        A dataset, or anything that `basketry.read` takes.
+        A dataset, or anything that `basketry.read` takes. For search alone, also a catalogue without sales.
     only
         The parts to fit, along with those that they need. By default, all that the data allows: the notes in
         `shop.data.audit` say which it does not, and why.
@@ -246,7 +273,7 @@ def fit(
     models = {
         name: PARTS[name].model_class()(**settings_for(PARTS[name].settings, settings), **run) for name in plan(only)
     }
-    data = _dataset(data, {name: settings[name] for name in READ_OPTIONS if name in settings})
+    data = _dataset(data, {name: settings[name] for name in READ_OPTIONS if name in settings}, list(models))
     allowed, notes = possible(models, data, insist=only is not None)
     models = {name: models[name] for name in allowed}
     data = replace(data, audit=replace(data.audit, notes=list(data.audit.notes)))
@@ -289,11 +316,9 @@ def _open(folder: Path, lazy: bool) -> Shop:
     return shop
 
 
-def _dataset(data: Any, options: dict[str, Any]) -> Dataset:
+def _dataset(data: Any, options: dict[str, Any], parts: list[str]) -> Dataset:
     if not isinstance(data, Dataset):
-        from basketry.readers.read import read
-
-        return read(data, **options)
+        return reader(parts)(data, **options)
     if options:
         raise BasketryError(f"{min(options)} has no effect on data that is already read: pass it to basketry.read.")
     return data

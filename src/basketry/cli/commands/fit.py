@@ -12,7 +12,7 @@ from cyclopts import Parameter
 
 from basketry.cli.options import Computing, Models, Reading
 from basketry.cli.terminal import printable
-from basketry.shop.parts import plan
+from basketry.shop.parts import plan, reader
 
 log = logging.getLogger("basketry")
 
@@ -31,13 +31,13 @@ def fit(
     Parameters
     ----------
     input
-        The sales export.
+        The sales export or, with --only search, a catalogue without sales.
     out
         The folder for the shop and its report: new, empty, or holding an earlier shop.
     only
         Fit these parts, and those that they need.
     """
-    _fit(lambda: (reading or Reading()).read(input), out, only, models, computing)
+    _fit(lambda: reader(plan(only))(input, **vars(reading or Reading())), out, only, models, computing)
 
 
 def demo(*, out: Path = Path("demo-shop"), models: Models | None = None, computing: Computing | None = None) -> None:
@@ -63,10 +63,9 @@ def _fit(read: Callable[[], Any], out: Path, only: list[str] | None, *groups: ob
     settings = {name: value for group in groups if group for name, value in vars(group).items()}
     with thread_limit(settings.get("threads")):
         data = read()
-    log.info(
-        f"Read {data.audit.lines:,} of {data.audit.rows:,} rows: {data.n_customers:,} customers, "
-        f"{data.n_baskets:,} baskets and {data.n_products:,} products."
-    )
+    sales = f"{data.n_customers:,} customers, {data.n_baskets:,} baskets and {data.n_products:,} products"
+    found = sales if data.n_baskets else f"a catalogue of {len(data.products):,} products, without sales"
+    log.info(f"Read {data.audit.lines:,} of {data.audit.rows:,} rows: {found}.")
     fitted = shop.fit(data, only, **settings)
     fitted.save(out)
     hint = f" To list its motivations: basketry motivations {shlex.quote(str(out))}"

@@ -1,0 +1,101 @@
+"""From a query to the ranked table: ids first, then words, then meaning."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+
+from basketry.data.dataset import Dataset
+from basketry.data.ids import spell
+from basketry.data.lists import Filters, Lists
+from basketry.search.codes import Codes
+from basketry.search.index import Index
+from basketry.search.language import Language
+from basketry.search.lexicon import Lexicon
+from basketry.search.query import LONGEST_QUERY, Query, parse, reason
+from basketry.search.scoring import NOBODY, VOTERS, Scorer
+from basketry.search.semantic import Meanings
+from basketry.search.weights import Weights
+
+CODE_LEAD = 1.0
+"""How far a product that is named by its code stands above the best match of words."""
+SHORTEST_TYPED_CODE = 6
+"""While a shorter one is typed, it is more likely the start of "7 up" than product 7."""
+
+
+class Answers:
+    def __init__(
+        self,
+        catalogue: Dataset,
+        index: Index,
+        codes: pl.DataFrame,
+        meanings: Meanings | None,
+        language: str,
+        sales: Callable[[], Dataset],
+    ) -> None:
+        """The purchases are asked for only when a customer is."""
+        self._weights, self._lists, self._codes = Weights(), Lists(catalogue), Codes(codes)
+        self._lexicon, self._scorer = Lexicon(index, Language(language), self._weights), Scorer(index, self._weights)
+        self._meanings, self._sales, self._habits = meanings, sales, lru_cache(1 << 12)(self._find_habits)
+
+    def answer(self, text: str, k: int, customer: object, filters: Filters, prefix: bool) -> pl.DataFrame:
+        text = text[:LONGEST_QUERY].encode(errors="replace").decode()
+        query, eligible = parse(text, self._lexicon, prefix), self._lists.eligible(filters)
+        named = {row: why for row, why in self._codes.find(text).items() if eligible[row]}
+        for phrase in query.phrases:
+            having, before, eligible = self._lexicon.phrase(phrase), eligible, np.zeros_like(eligible)
+            eligible[having] = before[having]
+        own, bought = (NOBODY, {}) if customer is None else self._habits(spell(customer))
+        # An unfinished word has no meaning yet.
+        if self._meanings and not prefix:
+            product, score, used = self._with_meaning(text, query, eligible, own, k, self._meanings)
+        else:
+            product, score, used = self._scorer.best(query, eligible, own, k)
+
+        texts = {one: reason(query.terms, one, self._lexicon.words) if one else "close in meaning" for one in set(used)}
+        reasons = [texts[one] for one in used]
+        if bought:
+            reasons = [why + _habit(bought.get(row, 0)) for row, why in zip(product.tolist(), reasons, strict=True)]
+        elif customer is not None:
+            reasons = [why + "; no earlier baskets" for why in reasons]
+        if named and not (prefix and len(text) < SHORTEST_TYPED_CODE and len(product)):
+            rest = np.flatnonzero(~np.isin(product, list(named)))
+            score = np.r_[np.full(len(named), score.max(initial=1) + CODE_LEAD), score[rest]][:k]
+            product, reasons = (
+                np.r_[list(named), product[rest]][:k],
+                [*named.values(), *(reasons[at] for at in rest)][:k],
+            )
+        return self._lists.table(np.array([0, len(product)]), product, score, reasons)
+
+    def _with_meaning(
+        self, text: str, query: Query, eligible: np.ndarray, own: np.ndarray, k: int, meanings: Meanings
+    ) -> tuple[np.ndarray, np.ndarray, list[tuple[int, ...]]]:
+        hits = self._scorer.best(query, eligible, own, max(k, VOTERS))
+        # "Thirsty" is a word, although the catalogue has only "thirty".
+        doubt = sum(term.weight for term in query.terms if term.typed and meanings.encoder.knows(term.typed))
+        trust = 1 - doubt / (sum(term.weight for term in query.terms) or 1) / 2
+        words = text.split()
+        for term in query.terms:
+            if term.typed and not meanings.encoder.knows(term.typed):
+                words = [term.text if word.lower() == term.typed else word for word in words]
+        product, score = meanings.blend(
+            " ".join(words), hits.product, hits.score * trust, eligible, self._scorer.popularity
+        )
+        _, rows = self._lists.best(np.array([0, len(product)]), product, score, k)
+        return product[rows], score[rows], [hits.used[row] if row < len(hits.used) else () for row in rows.tolist()]
+
+    def _find_habits(self, customer: str) -> tuple[np.ndarray, dict[int, int]]:
+        """A customer's products, as the scorer takes them, and how often each was bought."""
+        data = self._sales()
+        lines = [shard.product for shard in data.of_customers(data.customer_ids.codes([customer]))]
+        product, times = np.unique(lines[0] if lines else np.zeros(0, dtype=np.int32), return_counts=True)
+        liking = self._weights.own * times / (times + 1)
+        own = np.concatenate([np.column_stack([product, liking]).ravel(), NOBODY])
+        return own, dict(zip(product.tolist(), times.tolist(), strict=True))
+
+
+def _habit(times: int) -> str:
+    return "" if not times else "; bought once" if times == 1 else f"; bought {times:,} times"

@@ -1,0 +1,50 @@
+"""The constants of the ranking. A product that has every word of the query in its name starts from a score of 1."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Those of the text were chosen on half of Home Depot's queries; those of sales and shelves, by reading lists."""
+
+    # What a word of the query weighs: its inverse document frequency to this power, times the factor of its kind.
+    rarity: float = 1.0
+    number: float = 0.8
+    measure: float = 0.9
+    query_aside: float = 0.9
+
+    # The share of that which another word earns in its place.
+    plural: float = 0.97
+    same_stem: float = 0.9
+    bare_number: float = 0.6
+    compound: float = 0.95
+    longer: float = 0.5
+    shorter: float = 0.5
+    other_typo: float = 0.8
+    slip: float = 0.6
+    variant: float = 0.97
+    completion: float = 0.95
+
+    # And the share by where it stands.
+    aside: float = 0.9
+    brand: float = 1.0
+    category: float = 0.7
+    department: float = 0.5
+    shelved: float = 0.05
+    head: float = 0.05
+
+    # What is added.
+    same_head: float = 0.05
+    adjacent: float = 0.1
+    near: float = 0.04
+    coverage: float = 0.1
+    sales: float = 0.3
+    own: float = 0.3
+
+    # The best matches vote, by their sales, for a category and for the word that heads a name.
+    category_vote: float = 0.25
+    head_vote: float = 0.03
+    vote_reach: float = 0.4
+
+    least: float = 0.15
+    """A product that matches less of the query than this is not listed."""
