@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from basketry.ranker.model import Ranker as Ranker
     from basketry.readers.read import read as read
     from basketry.search.model import Search as Search
+    from basketry.segments.model import Segments as Segments
     from basketry.shop.evaluation import evaluate as evaluate
     from basketry.shop.related import Affinity as Affinity
     from basketry.shop.shop import Shop as Shop
@@ -39,6 +40,7 @@ _HOMES = {
     "Ranker": "ranker.model",
     "Ratings": "discovery.ratings.model",
     "Search": "search.model",
+    "Segments": "segments.model",
     "Shop": "shop.shop",
     "Simulator": "simulate.influence",
     "UnknownProduct": "errors",

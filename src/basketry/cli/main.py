@@ -26,6 +26,7 @@ COMMANDS = {
     "related": ("related:related", "List what goes with a product or a cart, comes next, or could take its place."),
     "search": ("search:search", "Find the products that a shopper means."),
     "motivations": ("motivations:motivations", "List the reasons why people shop."),
+    "segments": ("segments:segments", "List the kinds of customer, and who is of which."),
     "audience": ("audience:audience", "List the customers most likely to buy a product or a category."),
     "campaign": ("campaign:campaign", "Choose who gets which offer, and measure what it did."),
     "evaluate": ("evaluate:evaluate", "Test on your own sales whether the predictions beat counting."),

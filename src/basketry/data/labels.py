@@ -1,5 +1,6 @@
-"""Choosing customers by a label: any column of the table of customers."""
+"""Choosing customers by a label: any column of the table of customers, or a segment that was fitted."""
 
+from collections.abc import Sequence
 from difflib import get_close_matches
 
 import numpy as np
@@ -14,12 +15,48 @@ OWN = "segment"
 LISTED = 12
 
 
+class Fitted(str):
+    """A fitted segment, as `customers_of` takes it. It is no column of the customers, so no model learns from it."""
+
+    marks: np.ndarray
+
+
+def among_fitted(data: Dataset, segment: object, names: Sequence[str], numbers: np.ndarray) -> str:
+    """The fitted segment with this name or number, unless the user's own columns have the label.
+
+    `numbers` holds each customer code's segment, from 1.
+    """
+    text, columns = spell(segment), data.customers.columns
+    try:
+        customers_of(data, text)
+    except BasketryError as error:
+        own = error
+    else:
+        return text
+    column, is_pair, value = text.partition("=")
+    for choices in list(names), [str(number + 1) for number in range(len(names))]:
+        if found := _matches(text, choices) or (_matches(column, [OWN]) and _matches(value, choices)):
+            fitted = Fitted(f"segment {(number := choices.index(found[0]) + 1)}: {names[number - 1]}")
+            fitted.marks = numbers == number
+            return fitted
+    if is_pair and not _matches(column, [OWN]):
+        raise own
+    yours = f", a value of your own column {OWN}" * bool(_matches(OWN, columns))
+    close = get_close_matches(text, names, 1, 0)[0]
+    raise BasketryError(
+        f"There is no segment {text!r}: give a number from 1 to {len(names)}, a name such as {close!r}{yours}, "
+        "or COLUMN=VALUE."
+    )
+
+
 def customers_of(data: Dataset, segment: object) -> np.ndarray:
     """A mark for each customer code: who is in `COLUMN=VALUE`, or has a bare value in the column `segment`.
 
     Case and outer spaces count only where they tell two labels apart. An anonymous basket is in no segment: its
     code, −1, needs a False appended to these marks.
     """
+    if isinstance(segment, Fitted):
+        return segment.marks
     text, columns = spell(segment), data.customers.columns
     if columns == ["customer"] and not text.lower().startswith("customer="):
         raise BasketryError(f"Nothing is known of the customers to find {text!r} by: add --customers FILE.")

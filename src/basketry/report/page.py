@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 CHAPTERS = {
     "At a glance": ("glance",),
     "Motivations": ("ranking", "calendar", "drivers", "links", "journeys", "motivations"),
+    "Segments": ("segments",),
     "Together": ("rules",),
     "Predictions": ("predictions", "discovery"),
     "Checks": ("checks", "about"),

@@ -11,6 +11,7 @@ from basketry.errors import BasketryError
 from basketry.motivations.settings import MotivationSettings
 from basketry.ranker.settings import DiscoverySettings, RankerSettings
 from basketry.search.settings import SearchSettings
+from basketry.segments.settings import SegmentSettings
 from basketry.shop.needs import COMPANY, CUSTOMERS, DATES, ORDER, REPEAT_VISITS, Need
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ class Part:
     """A dataclass whose field names no other part, nor the reader, uses, unless both inherit the field."""
     needs: tuple[str, ...] = ()
     """Earlier parts, which its `fit` takes as keyword arguments."""
+    uses: tuple[str, ...] = ()
+    """Earlier parts that it takes in the same way if they are fitted, and otherwise does without."""
     requires: tuple[Need, ...] = ()
     """What the data must have. Without it the part is left out, and a note says why."""
     prefers: tuple[tuple[Need, str], ...] = ()
@@ -58,6 +61,7 @@ PARTS = {
     ),
     "discovery": Part("basketry.ranker.discovery:Discovery", DiscoverySettings, requires=(CUSTOMERS,)),
     "affinity": Part("basketry.shop.related:Affinity", None),
+    "segments": Part("basketry.segments.model:Segments", SegmentSettings, uses=("motivations",), requires=(CUSTOMERS,)),
     "search": Part("basketry.search.model:Search", SearchSettings),
     "visitors": Part("basketry.shop.visitors:Visitors", None, needs=("discovery",), is_check=True),
     "campaigns": Part("basketry.campaigns.model:Chances", None, requires=(CUSTOMERS, GAPS)),

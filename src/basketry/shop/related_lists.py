@@ -39,7 +39,7 @@ class RelatedLists:
         self, products: object, by: str, k: int, customer: object, segment: object, filters: Filters, stopped: bool
     ) -> pl.DataFrame:
         cart, allowed = self.names.codes(products), self.lists.eligible(filters)
-        label = None if segment is None else spell(segment)
+        label = segment if segment is None or isinstance(segment, str) else spell(segment)
         if not stopped:
             allowed &= self._selling
         allowed[cart] = False

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from basketry.compute.progress import log
 from basketry.compute.settings import RunSettings
 from basketry.data.dataset import Dataset
+from basketry.data.labels import among_fitted
 from basketry.errors import BasketryError
 from basketry.readers.settings import ReadSettings
 from basketry.shop.campaigns import Campaigning
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from basketry.motivations.model import Motivations
     from basketry.ranker.discovery import Discovery
     from basketry.ranker.model import Ranker
+    from basketry.segments.model import Segments
     from basketry.shop.quality import Quality
     from basketry.shop.shelves import Shelves
 
@@ -80,6 +82,11 @@ class Shop(Campaigning):
     def ratings(self) -> Ratings:
         """The model that places a new visitor from a few ratings. It is fitted with discovery."""
         return self.part("visitors" if "visitors" in self._names else "discovery").model
+
+    @property
+    def segments(self) -> Segments:
+        """The kinds of customer, and who is of which."""
+        return self.part("segments")
 
     @property
     def quality(self) -> Quality:
@@ -187,11 +194,14 @@ class Shop(Campaigning):
         customer
             With "cart": whose it is.
         segment
-            "COLUMN=VALUE", or a value of the column `segment`: answer for the customers with this label.
+            Answer for these customers alone: one of `segments` by name or number, "COLUMN=VALUE", or a value of their
+            own column `segment`.
         category, exclude, in_stock, include_stopped
             As in `recommend`.
         """
         filters = {"category": category, "exclude": exclude, "in_stock": in_stock, "include_stopped": include_stopped}
+        if segment is not None and "segments" in self.parts:
+            segment = among_fitted(self.data, segment, self.segments.names, self.segments.numbers)
         return self.part("affinity").related(products, by, k, customer=customer, segment=segment, **filters)
 
     def search(
@@ -279,7 +289,7 @@ def fit(
     data = replace(data, audit=replace(data.audit, notes=list(data.audit.notes)))
     _tell(data, notes)
     for name, model in models.items():
-        model.fit(data, **{need: models[need] for need in PARTS[name].needs})
+        model.fit(data, **{other: models[other] for other in PARTS[name].needs + PARTS[name].uses if other in models})
         _tell(data, filter(None, [getattr(model, "note", None)]))
     return Shop({DATA: data, **models})
 

@@ -23,7 +23,7 @@ class ItemsetSettings(RunSettings):
     level
         What an item is. A basket holds a category if it holds any product of it.
     segment
-        Count only the baskets of the customers with this label: COLUMN=VALUE, or a value of their column segment.
+        Count only the baskets of these customers: the name or number of a shop's segment, or COLUMN=VALUE.
     only_merchandise
         Leave out postage, bags, fuel and the like, and the baskets that hold nothing else.
     seed

@@ -20,7 +20,7 @@ from basketry.affinity.rules.settings import ItemsetSettings, Level, RuleSetting
 from basketry.compute.progress import log
 from basketry.data.dataset import Dataset
 from basketry.data.ids import spell
-from basketry.data.labels import customers_of
+from basketry.data.labels import among_fitted, customers_of
 from basketry.errors import BasketryError
 from basketry.readers.settings import ReadSettings
 from basketry.storage.manifest import MANIFEST
@@ -204,15 +204,23 @@ def _arguments(kind: type[Settings], data: Any, given: dict[str, Any]) -> tuple[
     if unknown := sorted(given.keys() - {*own, *reading}):
         raise BasketryError(f"There is no setting {unknown[0]!r}: choose from {', '.join(own + reading)}.")
     settings = kind(**{name: given[name] for name in own if name in given})
-    return _open(data, {name: given[name] for name in reading if name in given}, settings.threads), settings
+    return _open(data, {name: given[name] for name in reading if name in given}, settings), settings
 
 
-def _open(source: Any, options: dict[str, Any], threads: int | None) -> Dataset:
+def _open(source: Any, options: dict[str, Any], settings: ItemsetSettings) -> Dataset:
+    """The dataset. A shop's own segment, if the settings name one, is looked up on the way."""
     if isinstance(source, str | PathLike) and isfile(join(expanduser(source), MANIFEST)):  # noqa: PTH111, PTH113, PTH118
         from basketry.storage.saved import SavedShop
 
-        source = Dataset.from_bundle(SavedShop(Path(source).expanduser()).read("data"))
+        saved = SavedShop(Path(source).expanduser())
+        source = Dataset.from_bundle(saved.read("data"))
+        if settings.segment is not None and "segments" in saved.names:
+            fitted = saved.read("segments")
+            settings.segment = among_fitted(source, settings.segment, fitted["names"], fitted["numbers"])
     elif isinstance(getattr(type(source), "data", None), property) and isinstance(source.data, Dataset):
+        if settings.segment is not None and "segments" in source.parts:
+            fitted = source.segments
+            settings.segment = among_fitted(source.data, settings.segment, fitted.names, fitted.numbers)
         source = source.data
     if isinstance(source, Dataset):
         if options:
@@ -220,7 +228,7 @@ def _open(source: Any, options: dict[str, Any], threads: int | None) -> Dataset:
         return source
     from basketry.readers.read import read
 
-    return read(_lines(source) if isinstance(source, list | tuple) else source, threads=threads, **options)
+    return read(_lines(source) if isinstance(source, list | tuple) else source, threads=settings.threads, **options)
 
 
 def _lines(baskets: Any) -> pl.DataFrame:

@@ -37,7 +37,7 @@ def related(
     customer
         With cart: whose cart it is.
     segment
-        COLUMN=VALUE, or a value of the column segment: answer for the customers with this label.
+        Answer for these customers alone: a segment's name or number, or COLUMN=VALUE.
     include_stopped
         Also list products that have stopped selling.
     """

@@ -1,0 +1,1 @@
+"""Kinds of customer, by what they buy."""
