@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 import basketry as bk
 from basketry.data import ragged
-from basketry.data.splits import last_baskets
+from basketry.data.splits import cut_in_time, last_baskets
 from basketry.discovery.factors.pairs import purchases, table
 from basketry.discovery.factors.top import Index
 from basketry.discovery.ratings.pairs import HeldOut, ratings_of
@@ -75,25 +75,26 @@ def bpr():
 
     data = taobao()[0]
     bk.BPRH(epochs=1).fit(data)
-    (one, model), (two, other) = (timed(bk.BPRH(threads=n, epochs=10).fit, data) for n in (1, 2))
+    seconds, model = cpu(bk.BPRH(threads=1).fit, data)
+    show("BPRH on Taobao", f"{seconds:.2f} s, {model.n_steps / seconds / 1e6:.1f}M steps/s")
+    (one, model), (two, other) = (timed(bk.BPRH(threads=n).fit, data) for n in (1, 2))
     same = np.array_equal(model.product_factors, other.product_factors)
-    show(
-        "BPRH on Taobao, wall", f"{model.n_steps / one / 1e6:.1f}M steps/s; two threads {one / two:.2f}x, same: {same}"
-    )
+    show("  two threads, in wall time", f"{one / two:.2f}x, with the same factors: {same}")
     for name, (data, truth) in ("Taobao", taobao()), ("Online Retail", new_products(retail())):
+        runs = []
+        for epochs in 2, 10, 20, 40, 80:
+            own, model = cpu(bk.BPRH(events={}, epochs=epochs, threads=1).fit, data)
+            runs.append((epochs, own, marks(model.customer_factors, model.product_factors, data, truth, 4_000)))
+            show(f"{name}: plain BPR, {epochs} epochs", f"{own:.2f} s  {spelt(runs[-1][2])}")
         for rate in 0.01, 0.05:
             peer = BayesianPersonalizedRanking(63, rate, num_threads=1, random_state=0)
             seconds, _ = cpu(peer.fit, purchases(data).sign(), show_progress=False)
-            goal = marks(peer.user_factors, peer.item_factors, data, truth, 2_000)
+            goal = marks(peer.user_factors, peer.item_factors, data, truth, 4_000)
             show(f"{name}: implicit's BPR, step {rate}", f"{seconds:.2f} s  {spelt(goal)}")
-            for epochs in 2, 5, 10, 20, 40, 80, 160:
-                own, model = cpu(bk.BPRH(events={}, epochs=epochs, threads=1).fit, data)
-                if (figures := marks(model.customer_factors, model.product_factors, data, truth, 2_000))[4] >= goal[4]:
-                    break
-            show(f"  plain BPR, {epochs} epochs", f"{own:.2f} s  {spelt(figures)}  {seconds / own:.1f}x")
-        own, model = cpu(bk.BPRH(events={}, threads=1).fit, data)
-        figures = marks(model.customer_factors, model.product_factors, data, truth, 2_000)
-        show("  plain BPR, defaults", f"{own:.2f} s  {spelt(figures)}")
+            for label, which in ("AUC", [4]), ("AUC and R@10", [3, 4]):
+                reached = [run for run in runs if (run[2] >= goal)[which].all()]
+                text = f"{reached[0][0]} epochs, {seconds / reached[0][1]:.1f}x" if reached else "not reached"
+                show(f"  plain BPR to the same {label}", text)
 
 
 def top():
@@ -171,18 +172,19 @@ def recall(model, split, k):
 
 
 def profile():
-    for tout in True, False:
+    """Later purchases of few users, and first purchases of many."""
+    for tout, first in (True, False), (True, True), (False, False), (False, True):
         runs = []
         for seed in range(3):
-            world = bk.Simulator(2_000, 6, 500, 10, 2.0, "uniform", "zipf", tout=tout, seed=seed).run(20_000)
-            split = last_baskets(bk.read(world.sales, products=world.products, customers=world.customers))
-            runs.append([recall(bk.Neural(profile=one), split, 10) for one in (True, False)])
+            world = bk.Simulator(20_000 if first else 2_000, 6, 500, 10, 2.0, "uniform", "zipf", tout=tout, seed=seed)
+            data = bk.read(world.run(20_000).sales, products=world.products, customers=world.customers)
+            split = cut_in_time(data, min_baskets=1) if first else last_baskets(data)
+            wanted = (split.learn.places(split.dated.customer)[0] < 0) == first
+            runs.append([recall(bk.Neural(profile=one), split, 10)[wanted] for one in (True, False)])
         with_it, without = np.hstack(runs)
         error = np.nanstd(with_it - without) / np.sqrt(len(with_it))
-        text = (
-            f"with the profile {np.nanmean(with_it):.3f}, without {np.nanmean(without):.3f}, standard error {error:.3f}"
-        )
-        show(f"Influence, tout={tout}: Recall@10", text)
+        text = f"with the profile {np.nanmean(with_it):.3f}, without {np.nanmean(without):.3f}, error {error:.3f}"
+        show(f"tout={tout}, {'first' if first else 'later'} purchases: Recall@10", text)
 
 
 def new():

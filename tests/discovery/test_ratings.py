@@ -82,11 +82,12 @@ def test_a_visitor_gets_known_products_near_what_they_like():
     model = bk.Ratings().fit(data)
     assert {aisle_of(one) for one in model.sample(4)["product"]} == {0, 1, 2, 3}
     assert {aisle_of(one) for one in model.sample(5, category="baby")["product"]} == {2}
-    given = {"p051": 5, "p052": 4, "p001": 1}
+    given = {"p051": 5, "p052": 5, "p053": 4, "p054": 5, "p001": 1, "p002": 1}
     assert model.predict_for({}).argmax() == 200
     listed = model.recommend_for(given)["product"]
     assert {aisle_of(one) for one in listed} == {1}
+    assert "p100" not in model.recommend_for({"p100": 3}, 1_000)["product"]
     scores = model.scores_for(given)
     scores[data.product_ids.codes(given)] = -np.inf
     assert data.product_ids.spellings(np.argsort(-scores)[:10]).to_list() == listed.to_list()
-    assert scores[2:50].mean() < scores[100:200].mean()
+    assert scores[3:50].mean() < scores[100:200].mean()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -144,12 +144,13 @@ class FactorModel(RunSettings):
             ids, codes = pl.Series(spelt, dtype=pl.String), data.customer_ids.codes(spelt)
         vectors, known, seen = self._customers(ids, codes)
         start, product, score = self._best(vectors, known, seen, k, Filters.of(category, exclude, in_stock))
-        reasons = pl.Series([POPULAR, self.REASON]).gather(known.repeat(np.diff(start)).astype(np.uint32))
+        reasons = _reasons(self.REASON).gather(pl.Series(known.repeat(np.diff(start)).astype(np.uint32)))
         return self._fit.lists.table(start, product, score, reasons, ids)
 
     def _customers(self, ids: pl.Series, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, sparse.csr_matrix]:
         """Their vectors, whether those mean anything, and what they have bought."""
-        return self.customer_factors[codes], self.known_customers[codes] & (codes >= 0), self._fit.bought[codes]
+        bought = self._fit.bought[int(codes[0]) if len(codes) == 1 else codes]  # SciPy is far quicker with a number.
+        return self.customer_factors[codes], self.known_customers[codes] & (codes >= 0), bought
 
     def _visitors(self, data: Dataset, visits: Visits) -> tuple[np.ndarray, np.ndarray]:
         """The vector for each visit, and whether it means anything."""
@@ -188,7 +189,8 @@ class FactorModel(RunSettings):
     def from_bundle(cls, bundle: Bundle, part: Callable[[str], Any]) -> Self:
         """`part("data")` gives the dataset of the fit."""
         model = cls(**bundle["settings"])
-        model._fitted = Fitted(dict(bundle["fit"]), lambda: part("data"))
+        own = {name: bundle["fit"][name].copy() for name in ("customers", "known_customers")}  # An update writes them.
+        model._fitted = Fitted(bundle["fit"] | own, lambda: part("data"))
         return model
 
     def _codes(self, products: Some) -> np.ndarray:
@@ -200,6 +202,11 @@ class FactorModel(RunSettings):
                 f"There is no product {spelt[codes.argmin()][:100]!r}: give ids as the data spells them."
             )
         return codes
+
+
+@cache
+def _reasons(personal: str) -> pl.Series:
+    return pl.Series([POPULAR, personal])
 
 
 def dots(left: np.ndarray, rows: np.ndarray, right: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -43,12 +43,14 @@ class Index:
         self._base = np.pad(base[order], (0, -len(order) % PANEL), constant_values=-np.inf)
         self._panels = simd.rows(n_panels * (width // STAGE * (STAGE + 1)), PANEL).reshape(n_panels, -1, PANEL)
         _lay_out(turned, order, self._panels)
+        self._bounds = np.stack([self._base.reshape(-1, PANEL).max(axis=1), self._panels[:, 0].max(axis=1)])
         self._products, self._allowed = products, np.ones(len(products), dtype=bool)
 
     def only(self, allowed: np.ndarray) -> Index:
         """The same index, for the marked products."""
         index = copy(self)
         index._base, index._allowed = np.where(allowed[self._product], self._base, -np.inf), self._allowed & allowed
+        index._bounds = np.stack([index._base.reshape(-1, PANEL).max(axis=1), self._bounds[1]])
         return index
 
     def best(
@@ -70,17 +72,15 @@ class Index:
 
     def _search(self, rows: slice, vectors: np.ndarray, k: int, seen: sparse.csr_matrix) -> tuple[np.ndarray, ...]:
         centred = np.ascontiguousarray(vectors[rows] - self.mean, dtype=np.float32)
-        product = np.zeros((len(centred), k), dtype=np.int32)
-        score = np.full((len(centred), k), -np.inf, dtype=np.float32)
-        start = seen.indptr[rows.start :][: len(centred) + 1].astype(np.int64)
-        skipped = seen.indices[start[0] : start[-1]].astype(np.int32, copy=False)
-        _search(centred, self._turn, self._panels, self._base, self._product, start - start[0], skipped, product, score)
+        product, score = np.empty((len(centred), k), dtype=np.int32), np.empty((len(centred), k), dtype=np.float32)
+        sizes, layout = np.empty(len(centred), dtype=np.int64), (self._panels, self._base, self._bounds, self._product)
+        _search(centred, self._turn, *layout, seen.indptr[rows.start :], seen.indices, product, score, sizes)
         found = score > -np.inf
-        return found.sum(axis=1), product[found], score[found]
+        return sizes, product[found], score[found]
 
     def _sort(self, rows: slice, vectors: np.ndarray, k: int, seen: sparse.csr_matrix) -> tuple[np.ndarray, ...]:
         scores = np.where(self._allowed, vectors[rows] @ self._products.T, -np.inf)
-        scores[seen[rows].nonzero()] = -np.inf
+        scores[seen[rows].tocoo().coords] = -np.inf
         start, places = top_k(scores.ravel(), np.arange(len(scores) + 1) * scores.shape[1], k)
         return np.diff(start), (places % scores.shape[1]).astype(np.int32), scores.ravel()[places]
 
@@ -163,12 +163,16 @@ def _search(
     turn: np.ndarray,
     panels: np.ndarray,
     base: np.ndarray,
+    bounds: np.ndarray,
     product: np.ndarray,
     seen_start: np.ndarray,
     seen: np.ndarray,
     listed: np.ndarray,
     scores: np.ndarray,
+    sizes: np.ndarray,
 ) -> None:
+    """`bounds` holds each panel's highest base, and its greatest length."""
+    listed[:], scores[:], sizes[:] = 0, -np.inf, 0
     staged = np.empty((len(centred), panels.shape[1]), dtype=np.float32)
     turned, sums = np.empty(turn.shape[1], dtype=np.float32), np.empty(PANEL, dtype=np.float32)
     for row in range(len(centred)):
@@ -181,7 +185,7 @@ def _search(
     floors = np.full(len(centred), np.finfo(np.float32).min, dtype=np.float32)
     for number in range(len(panels)):
         panel, bases = panels[number], base[number * PANEL :]
-        highest, longest = bases[:PANEL].max(), panel[0].max()
+        highest, longest = bounds[0, number], bounds[1, number]
         for row in range(len(centred)):
             if highest + staged[row, 0] * longest >= floors[row] and _reaches(
                 staged[row], panel, bases, floors[row], sums
@@ -191,4 +195,5 @@ def _search(
                         one = product[number * PANEL + lane]
                         if not _holds(seen[seen_start[row] : seen_start[row + 1]], one):
                             _enter(listed[row], scores[row], one, sums[lane])
+                            sizes[row] = min(sizes[row] + 1, scores.shape[1])
                             floors[row] = max(floors[row], scores[row, -1])

@@ -20,6 +20,8 @@ from basketry.discovery.neural.tower import tower
 
 BATCH, MIN_STEPS = 256, 50
 SPREAD = 0.03
+MIN_BUYERS = 10
+"""A product with fewer is known by its words alone, if it has any: a row of its own would learn noise."""
 LAYER_RATE = 0.01
 """The layers' step, as a share of the embeddings'."""
 _adam = optax.scale_by_adam()
@@ -59,15 +61,16 @@ def _step(state: Any, places: Any, batch: Any, rate: Any, penalty: Any) -> Any:
 
 
 def train(examples: Examples, words: np.ndarray, traits: np.ndarray, model: Any, step: float) -> dict[str, Any] | None:
-    """The layers, and the embeddings of products as `history` and as `products`, and of `traits`. None on divergence."""
+    """The layers, and the embeddings: `history` and `products` for products, and `traits`. None on divergence."""
     random, width = np.random.default_rng(model.seed), model.n_factors + 1
     counts = np.bincount(examples.targets[examples.targets >= 0], minlength=len(words))
     chances = counts**0.75 / (counts**0.75).sum()
     prior = np.log((counts + 0.5) / counts.sum()).astype(np.float32)
     offset = prior - np.log(model.negatives * chances + 1e-30).astype(np.float32)
 
-    # A product is its own row, if it has sold, plus the mean of its words' rows. The last line is that of −1.
-    parts = np.column_stack([np.cumsum(counts > 0) * (counts > 0), (words + (counts > 0).sum()) * (words > 0)])
+    # A product is its own row plus the mean of its words' rows. The last line is that of −1.
+    own = counts >= np.where(words.any(axis=1), MIN_BUYERS, 1)
+    parts = np.column_stack([np.cumsum(own) * own, (words + own.sum()) * (words > 0)])
     parts, n_words = np.pad(parts, ((0, 1), (0, 0))).astype(np.int32), np.append((words > 0).sum(axis=1), 0)
     shares = ((parts > 0) / np.maximum(n_words, 1)[:, None]).astype(np.float32)
     shares[:, 0], side = 1, int(parts.max())
