@@ -135,8 +135,8 @@ def coupons(
     from basketry.shop.shop import load
 
     (mail := mail or Mail()).check()
-    options = vars(terms or OfferTerms()) | {"stock": stock, "budget": budget, "maximise": maximise}
-    mail.send(load(dir).coupons(offers, per_customer, **options))
+    options = vars(terms or OfferTerms())
+    mail.send(load(dir).coupons(offers, per_customer, stock=stock, budget=budget, maximise=maximise, **options))
 
 
 @campaign.command(sort_key=2)
