@@ -6,7 +6,8 @@ only those, by Adagrad, so that its cost does not grow with the catalogue. The l
 
 from __future__ import annotations
 
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any
 
 import jax
@@ -107,7 +108,7 @@ def train(examples: Examples, words: np.ndarray, traits: np.ndarray, model: Any,
                 return None
             tick("")
     history, products = (
-        sum(table[at[:-1, n]] * shares[:-1, n, None] for n in range(at.shape[1])) for at in (parts, outputs)
+        reduce(add, (table[at[:-1, n]] * shares[:-1, n, None] for n in range(at.shape[1]))) for at in (parts, outputs)
     )
     products[:, -1] += prior
     learnt = {
