@@ -92,7 +92,11 @@ class Chances:
             shoppers, first, chosen = task
             rows, rule = signals.of(shoppers, chosen)
             times, is_kin = rows[:, SIGNAL.times], rows[:, SIGNAL.kind] > 1
-            cells = self._chance(rows, rule), np.where(times > 0, times, -1.0 * is_kin), rows[:, SIGNAL.days_since]
+            cells = (
+                self._chance(rows, rule),
+                np.where(times > 0, times, -1.0 * is_kin),
+                np.ceil(rows[:, SIGNAL.days_since]),
+            )
             for table, values in zip((result.chance, result.trips, result.days_since), cells, strict=True):
                 table[first : first + len(chosen), columns] = np.minimum(values, 32_767).reshape(len(chosen), -1)
 

@@ -69,7 +69,7 @@ class Trial:
         rows = []
         for name, values in self._outcomes(sales).items():
             mailed, held = values[~control], values[control]
-            low, high = (_newcombe if values.dtype == bool else _welch)(mailed, held)
+            low, high = (_newcombe if values.dtype == bool else _student)(mailed, held)
             rows.append((name, mailed.mean(), held.mean(), mailed.mean() - held.mean(), low, high))
         table = pl.DataFrame(rows, ["outcome", "mailed", "control", "difference", "low", "high"], orient="row")
         verdict = pl.when(pl.col("low") > 0).then(pl.lit("higher")).when(pl.col("high") < 0).then(pl.lit("lower"))
@@ -159,12 +159,11 @@ def _newcombe(mailed: np.ndarray, held: np.ndarray) -> tuple[float, float]:
     return p[0] - p[1] - np.hypot(below[0], above[1]), p[0] - p[1] + np.hypot(above[0], below[1])
 
 
-def _welch(mailed: np.ndarray, held: np.ndarray) -> tuple[float, float]:
-    """For a difference of means. A small group often lacks the big spenders and so looks steadier than it is: its
-    variance is taken as no less than that of both groups together."""
+def _student(mailed: np.ndarray, held: np.ndarray) -> tuple[float, float]:
+    """For a difference of means. A small group often lacks the big spenders and so looks steadier than it is, so
+    both get the variance of all together: where the mail did nothing, that is the draw's exact one."""
     from scipy.special import stdtrit
 
-    together = np.append(mailed, held).var(ddof=1)
-    n, variance = np.array([len(mailed), len(held)]), np.maximum([mailed.var(ddof=1), held.var(ddof=1)], together)
+    n, variance = np.array([len(mailed), len(held)]), np.append(mailed, held).var(ddof=1)
     half = stdtrit(n.min() - 1, (1 + LEVEL) / 2) * np.sqrt((variance / n).sum())
     return mailed.mean() - held.mean() - half, mailed.mean() - held.mean() + half

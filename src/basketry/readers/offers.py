@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from basketry.compute.progress import log
 from basketry.data.clock import DAY
 from basketry.errors import BasketryError
 from basketry.readers.column import Column, is_missing, load
@@ -207,30 +209,35 @@ def read_do_not_contact(source: Any, customers: pl.DataFrame, encoding: str | No
         source = pl.DataFrame({"customer": [str(one) for one in source]}, {"customer": pl.String})
     table = open_table(source, encoding, "the do-not-contact list")
     columns = load(table, table.header)
-    filled = [name for name, one in columns.items() if one.text().count()] or table.header
-    ids = [name for name in filled if len(filled) == 1 or key(name) == "id" or _is_customer(table, name)]
-    marks, entries = np.zeros(len(customers), dtype=bool), pl.Series(dtype=pl.String)
+    # Without a header, the first line is an entry too.
+    cells = {name: pl.concat([pl.Series([name]), parse_ids(one).gather(one.codes)]) for name, one in columns.items()}
+    filled = [name for name, one in cells.items() if one.count() > 1] or table.header
+    marks, found = np.zeros(len(customers), dtype=bool), np.zeros(len(cells[filled[0]]), dtype=bool)
     for name in filled:
-        kinds = [kind for kind, pattern in CONTACTS.items() if pl.Series([key(name)]).str.contains(pattern)[0]]
-        kinds += ["email"] * bool(columns[name].text().str.contains("@").any())
-        # Without a header, the first line is an entry too.
-        if not (kinds or name in ids or _plain(pl.Series([name])).is_in(_plain(customers["customer"]).implode())[0]):
-            continue
-        listed = parse_ids(columns[name]).drop_nulls()
-        entries = entries.append(listed)
-        listed = pl.concat([listed, pl.Series(listed.name, [name])])
-        marks |= _named(customers["customer"], listed, "id")
-        for kind in set(kinds):
-            for own in customers[:, 1:]:
-                if pl.Series([key(own.name)]).str.contains(CONTACTS[kind])[0]:
-                    marks |= _named(own, listed, kind)
-    if not marks.any() and any(one.text().count() for one in columns.values()):
-        example = f", such as {entries[0][:60]!r}," if len(entries) else ""
+        heads_ids = len(filled) == 1 or key(name) == "id" or _is_customer(table, name)
+        kinds = _contact_kinds(name) | ({"email"} if cells[name].str.contains("@").any() else set())
+        pairs = [(one, kind) for one in customers[:, 1:] for kind in kinds & _contact_kinds(one.name)]
+        for own, kind in (customers["customer"], "id"), *pairs:
+            ours, theirs = _plain(own, kind), _plain(cells[name], kind)
+            matches = theirs.is_in(ours.drop_nulls().implode()).fill_null(False).to_numpy()
+            if heads_ids or kinds or matches[0]:
+                marks |= ours.is_in(theirs.drop_nulls().implode()).fill_null(False).to_numpy()
+                found |= matches
+    entries = pl.DataFrame([one.rename(str(k)) for k, one in enumerate(cells.values())]).select(pl.coalesce(pl.all()))
+    found[0] |= not re.search("[0-9@]", filled[0])
+    unknown = entries.to_series().filter(~found).drop_nulls()
+    if len(unknown) and not marks.any():
         raise BasketryError(
-            f"No entry of {table.name}{example} names a customer of this shop: give a column named customer with ids "
-            f"such as {customers['customer'][0]!r}, or e-mail addresses that the table of customers has."
+            f"No entry of {table.name}, such as {unknown[-1][:60]!r}, names a customer of this shop: give a column "
+            f"named customer with ids such as {customers['customer'][0]!r}, or addresses that --customers had."
         )
+    rest = f" Entries that name nobody here: {len(unknown):,}, such as {unknown[-1][:60]!r}." if len(unknown) else ""
+    log.info(f"Customers on the do-not-contact list: {marks.sum():,}.{rest}")
     return marks
+
+
+def _contact_kinds(name: str) -> set[str]:
+    return {kind for kind, pattern in CONTACTS.items() if re.search(pattern, key(name))}
 
 
 def _is_customer(table: Table, name: str) -> bool:
@@ -239,15 +246,9 @@ def _is_customer(table: Table, name: str) -> bool:
     return bool(roles)
 
 
-def _plain(text: pl.Series) -> pl.Series:
-    text = text.cast(pl.String).str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s", "")
-    return text.str.replace(r"^0*([0-9]+?)(?:[.,]0+)?$", "$1")
-
-
-def _named(own: pl.Series, listed: pl.Series, kind: str) -> np.ndarray:
-    own, listed = _plain(own), _plain(listed)
-    if kind == "email":
-        own, listed = (one.str.extract(r"([^<>:,;]+@[^<>,;]+)") for one in (own, listed))
+def _plain(values: pl.Series, kind: str) -> pl.Series:
+    text = values.cast(pl.String).str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s", "")
+    text = text.str.replace(r"^0*([0-9]+?)(?:[.,]0+)?$", "$1")
     if kind == "phone":  # With or without the country's prefix.
-        own, listed = (one.str.replace_all(r"\D", "").str.extract(r"([0-9]{6,9})$") for one in (own, listed))
-    return own.is_in(listed.drop_nulls().implode()).fill_null(False).to_numpy()
+        return text.str.replace_all(r"\D", "").str.extract(r"([0-9]{6,9})$")
+    return text.str.extract(r"([^<>:,;]+@[^<>,;]+)") if kind == "email" else text

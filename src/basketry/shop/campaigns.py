@@ -113,10 +113,12 @@ class Campaigning:
         sales
             Newer sales: a dataset, or anything that `basketry.read` takes, with its `options`. By default, the shop's.
         """
+        from basketry.data.dataset import Dataset
+        from basketry.readers.read import read
         from basketry.shop.campaigns_result import find_trial
-        from basketry.shop.shop import _dataset
 
-        return find_trial(campaign).compare(_dataset(self.data if sales is None else sales, options))
+        trial, sales = find_trial(campaign), self.data if sales is None else sales
+        return trial.compare(sales if isinstance(sales, Dataset) and not options else read(sales, **options))
 
     def _mailing(self, offers: Any, settings: dict[str, Any], **needs: Any) -> Mailing:
         from basketry.readers.offers import read_offers

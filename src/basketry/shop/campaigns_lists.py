@@ -40,7 +40,6 @@ class Mailing:
         barred = np.zeros(len(model.data.customers), dtype=bool)
         if settings.do_not_contact is not None:
             barred = read_do_not_contact(settings.do_not_contact, model.data.customers, settings.encoding)
-            log.info(f"Customers on the do-not-contact list: {barred.sum():,}.")
         if not model.learner:
             log.info("This shop's past is too small to learn from, so the chances come from a plain rule.")
         forecast = model.forecast(flyer.offers, settings.threads)
@@ -137,7 +136,7 @@ class Mailing:
         facts = pl.DataFrame(
             {
                 "trips": forecast.trips[rows, offer],
-                "days": forecast.days_since[rows, offer].astype(int) + 1,
+                "days": forecast.days_since[rows, offer],
                 "lift": forecast.chance[rows, offer] / self.mean[offer],
                 "several": np.diff(self.flyer.offers.start)[offer] > 1,
             }
