@@ -49,3 +49,8 @@ def test_traits_band_numbers_and_leave_out_what_identifies():
     assert traits_of(customers, False).shape == (100, 0)
     with pytest.raises(bk.BasketryError, match="no column 'size'"):
         traits_of(customers, ["size"])
+
+
+def test_a_common_first_name_is_no_trait():
+    people = pl.DataFrame({"customer": range(200), "first_name": ["x", "y"] * 100, "tier": ["gold", "basic"] * 100})
+    assert traits_of(people, True).shape == (200, 1)

@@ -8,8 +8,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import basketry as bk
+from basketry.data.privacy import is_personal
 from basketry.motivations.covariates import Covariate
-from basketry.motivations.privacy import is_personal
 from tests.conftest import AISLES
 
 

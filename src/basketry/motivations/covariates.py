@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from basketry.compute.progress import log
+from basketry.data import privacy
 from basketry.data.clock import DAY, HOUR, Clock
-from basketry.motivations import privacy
 
 Columns = Mapping[str, np.ndarray]
 """Raw covariates by name: floats with NaN for gaps, or else labels (integers, or objects with None for gaps)."""

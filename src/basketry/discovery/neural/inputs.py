@@ -10,6 +10,7 @@ import polars as pl
 from basketry.data import ragged
 from basketry.data.clock import DAY
 from basketry.data.dataset import Dataset
+from basketry.data.privacy import is_personal
 from basketry.errors import BasketryError
 
 WORDS = 8
@@ -46,7 +47,7 @@ def words_of(products: pl.DataFrame) -> np.ndarray:
 def traits_of(customers: pl.DataFrame, profile: bool | Sequence[str]) -> np.ndarray:
     """Customers × columns: numbers from 1 for the traits, and 0 for a gap or a rare value.
 
-    Numbers are cut into bands. A column of mostly rare values, such as names, is left out.
+    Numbers are cut into bands. Names and addresses are left out, and so is a column of mostly rare values.
     """
     names = customers.columns[1:] * profile if isinstance(profile, bool) else profile
     if absent := [name for name in names if name not in customers.columns[1:]]:
@@ -54,6 +55,8 @@ def traits_of(customers: pl.DataFrame, profile: bool | Sequence[str]) -> np.ndar
         raise BasketryError(f"The customers have no column {absent[0]!r}: {others}.")
     columns, count = [np.zeros((len(customers), 0), dtype=np.int32)], 0
     for column in (customers[name] for name in names if not customers[name].dtype.is_nested()):
+        if is_personal(column):
+            continue
         values = column.fill_nan(None) if column.dtype.is_float() else column
         if (values.dtype.is_numeric() or values.dtype.is_temporal()) and values.n_unique() > MAX_LEVELS:
             values = (values.rank("min").cast(pl.Int64) - 1) * BANDS // values.count()
