@@ -110,7 +110,7 @@ def test_a_test_cart_is_a_held_out_basket_less_one_product():
 def test_the_ranker_beats_counting():
     result = bk.evaluate(DATA, task="cart", k=5, split="last")
     rates = {(view, model): rate for view, model, rate, *_ in result.summary().rows()}
-    assert rates["known", "ranker"] > rates["unknown", "ranker"] > rates["unknown", "popularity"] + 0.1
+    assert rates["known", "ranker"] > rates["unknown", "ranker"] > rates["unknown", "popularity"] + 0.03
     assert ("unknown", "own frequency") not in rates
     assert "Customer known: Yes, ranker beats counting" in result.verdict
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from basketry.affinity.crowd import CROWD, within_share
 from basketry.compute.jit import kernel
 from basketry.data import ragged
 from basketry.data.clock import DAY
@@ -67,6 +68,11 @@ class Baskets(NamedTuple):
         sizes[baskets] = 0
         return self._replace(start=ragged.starts_of(sizes), product=self.product[(sizes > 0).repeat(self.sizes)])
 
+    def capped(self, fewest: int = CROWD) -> Baskets:
+        """Without the repeats that would let one shopper sway a product's sales, or the products of fewer buyers."""
+        kept = within_share(self.start[self.shopper_start], self.product, self.n_products, fewest)
+        return self._replace(start=ragged.starts_of(kept)[self.start], product=self.product[kept])
+
     def weights(self) -> np.ndarray:
         """What each basket's lines count for. One wholesale order would otherwise outvote a hundred shoppers."""
         sizes = self.sizes
@@ -81,12 +87,18 @@ class Holders(NamedTuple):
     place: np.ndarray
     scale: np.ndarray
     """For each place: 1/√size, or 0 for a basket of one, which completes no cart."""
+    shopper: np.ndarray
+    """For each place."""
 
     @classmethod
     def of(cls, baskets: Baskets) -> Holders:
         start, place, _ = transposed(baskets.start, baskets.product, baskets.order, baskets.n_products)
         sizes = baskets.sizes[baskets.order]
-        return cls(start, place, ((sizes > 1) / np.sqrt(sizes + 2)).astype(np.float32))
+        return cls(start, place, ((sizes > 1) / np.sqrt(sizes + 2)).astype(np.float32), baskets.shopper[baskets.order])
+
+    @classmethod
+    def none(cls) -> Holders:
+        return cls(*(np.zeros(0, kind) for kind in (np.int64, np.int32, np.float32, np.int32)))
 
 
 class Tastes(NamedTuple):
@@ -106,6 +118,10 @@ class Tastes(NamedTuple):
         usual = ((sales + 2) / max(sales.sum(), 1) * (1 - OWN_SHARE) / OWN_SHARE).astype(np.float32)
         evidence = np.log1p(share / usual.take(product))
         return cls(start, product, share, *transposed(start, product, np.arange(len(start) - 1), len(sales), evidence))
+
+    @classmethod
+    def none(cls) -> Tastes:
+        return cls(*(np.zeros(0, kind) for kind in (np.int64, np.int32, np.float32) * 2))
 
 
 def transposed(

@@ -9,6 +9,7 @@ import numpy as np
 
 from basketry.affinity.baskets import Baskets
 from basketry.affinity.catalogue import Catalogue
+from basketry.affinity.crowd import MANY
 from basketry.affinity.links import Links
 from basketry.affinity.vectors import Vectors
 from basketry.compute.jit import kernel
@@ -24,7 +25,10 @@ class Aisles(NamedTuple):
 
     of_product: np.ndarray
     together: np.ndarray
-    """Aisles × aisles: the baskets that hold both; on the diagonal, two products of the one."""
+    """Aisles × aisles: the baskets that hold both; on the diagonal, two products of the one.
+
+    Zero where they are those of fewer than three shoppers, or half of them are one shopper's.
+    """
     sales: np.ndarray
     """The baskets that hold each."""
     log_lift: np.ndarray
@@ -35,8 +39,10 @@ class Aisles(NamedTuple):
         kept = np.argsort(-np.bincount(category, sales)[1:], kind="stable")[: MOST_AISLES - 1] + 1
         number, n = np.zeros(category.max(initial=0) + 1, np.int32), len(kept) + 1
         number[kept] = np.arange(1, n)
-        together, held, pairs = np.zeros((n, n), np.int32), np.zeros(n, np.int32), np.zeros((n, n))
-        _count_aisles(baskets, number[category], baskets.weights(), together, held, pairs)
+        (together, most), held, pairs = np.zeros((2, n, n), np.int32), np.zeros(n, np.int32), np.zeros((n, n))
+        _count_aisles(baskets, number[category], baskets.weights(), together, most, held, pairs)
+        pairs[2 * most >= together] = 0
+        together[2 * most >= together] = 0
         expected = np.outer(pairs.sum(axis=0), pairs.sum(axis=0)) / max(pairs.sum(), 1)
         log_lift = np.log((pairs + 10) / (expected + 10)).astype(np.float32)
         log_lift[0] = log_lift[:, 0] = 0
@@ -56,7 +62,6 @@ class Knowledge(NamedTuple):
 
     @classmethod
     def of(cls, baskets: Baskets, catalogue: Catalogue, links: Links, vectors: Vectors) -> Knowledge:
-        vectors = vectors.backed_off(catalogue, links.sales)
         length = np.linalg.norm(vectors.given, axis=1) + np.float32(1e-6)
         aisles, order = Aisles.of(baskets, catalogue.category, links.sales), np.argsort(-links.share, kind="stable")
         return cls(links, aisles, vectors, catalogue, length, order, int(np.count_nonzero(baskets.sizes)))
@@ -69,13 +74,14 @@ class Knowledge(NamedTuple):
         vectors: Vectors | None = None
         for number in range(len(stages) + 1):
             past = baskets.without(np.concatenate(stages[number:])) if stages[number:] else baskets
+            common = past.capped(MANY)  # The vector of a product with fewer buyers would learn them by heart.
             if vectors:
-                learning = pool.start(vectors.go_on, past, stages[number - 1], LATER_PASSES, LATER_STEP, seed)
+                learning = pool.start(vectors.go_on, common, stages[number - 1], LATER_PASSES, LATER_STEP, seed)
             else:
-                learning = pool.start(Vectors.learn, past, seed)
+                learning = pool.start(Vectors.learn, common, seed)
             links = Links.of(past, pool)
             vectors = learning()
-            yield past, cls.of(past, catalogue, links, vectors)
+            yield past, cls.of(past, catalogue, links, vectors.backed_off(catalogue, common))
 
     def to_bundle(self) -> Bundle:
         return {name: one._asdict() if isinstance(one, tuple) else one for name, one in self._asdict().items()}  # type: ignore[attr-defined]
@@ -88,11 +94,19 @@ class Knowledge(NamedTuple):
 
 @kernel
 def _count_aisles(
-    baskets: Baskets, aisle: np.ndarray, weights: np.ndarray, together: np.ndarray, held: np.ndarray, pairs: np.ndarray
+    baskets: Baskets,
+    aisle: np.ndarray,
+    weights: np.ndarray,
+    together: np.ndarray,
+    most: np.ndarray,
+    held: np.ndarray,
+    pairs: np.ndarray,
 ) -> None:
+    """`most` is the largest part of `together` that one shopper has. In `pairs` their nth basket counts 1/n."""
     lines, met = np.zeros(len(held), np.int64), np.empty(len(held) + 1, np.uint32)
+    latest, own = np.full_like(most, -1), np.zeros_like(most)
     for basket, weight in enumerate(weights):
-        n = 0
+        n, shopper = 0, baskets.shopper[basket]
         for one in baskets.product[baskets.start[basket] : baskets.start[basket + 1]]:
             met[n] = aisle[one]
             n += lines[aisle[one]] == 0
@@ -102,6 +116,8 @@ def _count_aisles(
             for b in met[:n]:
                 count = lines[a] * (lines[b] - (a == b))
                 together[a, b] += count > 0
-                pairs[a, b] += count * weight
+                own[a, b], latest[a, b] = own[a, b] * (latest[a, b] == shopper) + (count > 0), shopper
+                pairs[a, b] += count * weight / max(own[a, b], 1)
+                most[a, b] = max(most[a, b], own[a, b])
         for a in met[:n]:
             lines[a] = 0

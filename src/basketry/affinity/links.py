@@ -6,17 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketry.affinity.baskets import Baskets, Holders
-from basketry.affinity.heap import best_first, item_of, key_of, offer, score_in
+from basketry.affinity.baskets import Baskets, transposed
+from basketry.affinity.crowd import BALLOT, CROWD, cast, counted, turns, wipe
 from basketry.affinity.pairs import in_tasks
 from basketry.compute import simd
-from basketry.compute.jit import kernel
+from basketry.compute.heap import best_first, item_of, key_of, offer, score_in
+from basketry.compute.jit import inline, kernel
 from basketry.compute.pool import Pool
 from basketry.data import ragged
 
-PARTNERS = 96
+PARTNERS = 160
 RIDGE = 30.0
-HABIT = np.float32(-0.7)
+CLEAR = 1.5
+"""The root LLR that a link must keep without its keenest shopper."""
+HABIT = np.float32(-0.5)
 """A shopper's n baskets with a product weigh n to this power each, so one person's routine makes no strong link."""
 CONFIDENCE, STRENGTH, LIFT, WEIGHT = range(4)
 LINES_PER_PASS = 3_000_000
@@ -29,72 +32,86 @@ class Links(NamedTuple):
     """How many baskets hold both."""
     values: np.ndarray
     """Links × 4, of weighted counts: confidence, root LLR, shrunk lift; and the weight in the regression."""
-    sales: np.ndarray
+    held: np.ndarray
     """How many baskets hold each product."""
+    sales: np.ndarray
+    """The same, but of `Baskets.capped`: 0 for a product with fewer than three buyers."""
+    buyers: np.ndarray
+    """How many shoppers those sales have."""
     share: np.ndarray
-    """Each product's weighted share of the lines."""
+    """Each product's weighted share of those sales."""
 
     @classmethod
     def of(cls, baskets: Baskets, pool: Pool) -> Links:
-        holders, weights, sizes = Holders.of(baskets), baskets.weights(), baskets.sizes
-        mass = np.bincount(baskets.product, weights.repeat(sizes), baskets.n_products).astype(np.float32)
-        share, sales = mass / max(mass.sum(), 1), np.diff(holders.start)
-        spans = np.stack([baskets.start[baskets.order], baskets.start[baskets.order + 1]], axis=1).astype(np.int64)
-        shared = holders, spans, weights[baskets.order], baskets.shopper[baskets.order], baskets.product, share
-        rows = np.arange(baskets.n_products)
-        n_links, partner, together, values = in_tasks(lambda some: _partners(some, *shared), rows, sales, pool)
-        links = cls(ragged.starts_of(n_links), partner, together, values, sales, share)
-        _regress(links, baskets, weights, mass, int(np.clip(LINES_PER_PASS // max(len(baskets.product), 1), 1, 3)))
+        n, capped, weights = baskets.n_products, baskets.capped(), baskets.weights()
+        mass = np.bincount(capped.product, weights.repeat(capped.sizes), n).astype(np.float32)
+        start, holder, _ = transposed(baskets.start, baskets.product, np.arange(len(weights)), n)
+        share, held, sales = mass / max(mass.sum(), 1), np.diff(start), np.bincount(capped.product, minlength=n)
+        buyers = turns(baskets.start[baskets.shopper_start], baskets.product, n)[1]
+        shared = start, holder, baskets, weights, share
+        n_links, partner, together, values = in_tasks(lambda some: _partners(some, *shared), np.arange(n), held, pool)
+        links = cls(ragged.starts_of(n_links), partner, together, values, held, sales, buyers * (sales > 0), share)
+        _regress(links, capped, weights, mass, int(np.clip(LINES_PER_PASS // max(len(baskets.product), 1), 1, 3)))
         return links
+
+
+@inline
+def _surprise(seen: float, expected: float) -> float:
+    return seen * np.log(seen / expected) - seen + expected
 
 
 @kernel
 def _partners(
-    rows: np.ndarray,
-    holders: Holders,
-    spans: np.ndarray,
-    weights: np.ndarray,
-    shopper: np.ndarray,
-    product: np.ndarray,
-    share: np.ndarray,
+    rows: np.ndarray, start: np.ndarray, holder: np.ndarray, baskets: Baskets, weights: np.ndarray, share: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """Partners seen twice or more, and above chance, by the Poisson form of the log-likelihood ratio."""
-    sizes, end, room = np.zeros(len(rows), np.int64), 0, len(rows) * PARTNERS
+    """Partners by the Poisson form of the log-likelihood ratio. Each is above chance without any one shopper's vote."""
+    sizes, end, room, width = np.zeros(len(rows), np.int64), 0, len(rows) * PARTNERS, len(share)
     partner, together, values = np.empty(room, np.int32), np.empty(room, np.int32), np.empty((room, 4), np.float32)
-    sums, met = np.zeros((len(share), 2), np.float32), np.empty(len(share) + 1, np.uint32)
-    heap, visits = np.empty(PARTNERS, np.int64), np.zeros(len(shopper), np.float32)
+    counts, met, ballots = (
+        np.zeros(width, np.int32),
+        np.empty(width + 1, np.uint32),
+        np.zeros((width, BALLOT), np.float32),
+    )
+    own, own_met, heap = np.zeros(width, np.float32), np.empty(width + 1, np.uint32), np.empty(PARTNERS, np.int64)
     for number, row in enumerate(rows):
-        places, n, size, lines = holders.place[holders.start[row] : holders.start[row + 1]], 0, 0, 0.0
-        mass = 8.0
-        for place in places:
-            visits[shopper[place]] += 1
-        for at, place in enumerate(places):
-            simd.prefetch(product, spans[places[min(at + 6, len(places) - 1)], 0])
-            weight = weights[place] * visits[shopper[place]] ** HABIT
-            mass += weight
-            lines += weight * (spans[place, 1] - spans[place, 0] - 1)
-            for line in range(spans[place, 0], spans[place, 1]):
-                other = np.uint32(product[np.uint64(line)])
-                met[n] = other
-                n += sums[other, 0] == 0
-                sums[other, 0] += 1
-                sums[other, 1] += weight
-        for place in places:
-            visits[shopper[place]] = 0
+        holders, n, size, lines, mass, last = holder[start[row] : start[row + 1]], 0, 0, 0.0, 8.0, 0
+        while last < len(holders):
+            first, n_own, stop = last, 0, baskets.shopper_start[baskets.shopper[holders[last]] + 1]
+            while last < len(holders) and holders[last] < stop:
+                last += 1
+            habit = np.float32(last - first) ** HABIT
+            for at in range(first, last):
+                simd.prefetch(baskets.product, baskets.start[holders[min(at + 6, len(holders) - 1)]])
+                low, high, weight = (
+                    baskets.start[holders[at]],
+                    baskets.start[holders[at] + 1],
+                    weights[holders[at]] * habit,
+                )
+                mass, lines = mass + weight, lines + weight * (high - low - 1)
+                for line in range(np.uint64(low), np.uint64(high)):
+                    other = met[n] = own_met[n_own] = np.uint32(baskets.product[line])
+                    n, n_own = n + (counts[other] == 0), n_own + (own[other] == 0)
+                    counts[other] += 1
+                    own[other] += weight
+            for other in own_met[:n_own]:
+                cast(ballots, other, own[other])
+                own[other] = 0
         for other in met[:n]:
-            seen, expected = sums[other, 1], np.float32(lines) * share[other]
-            if sums[other, 0] > 1 and seen > expected and other != row:
-                size = offer(heap, size, key_of(seen * np.log(seen / expected) - seen + expected, other))
+            seen, expected = counted(ballots, other), np.float32(lines) * share[other]
+            rest = seen - ballots[other, CROWD - 1]
+            if rest > expected and other != row and 2 * _surprise(rest, expected) >= CLEAR**2:
+                size = offer(heap, size, key_of(_surprise(seen, expected), other))
         best_first(heap, size)
         for key in heap[:size]:
             other = item_of(key)
-            partner[end], together[end], seen = other, sums[other, 0], sums[other, 1]
+            partner[end], together[end], seen = other, counts[other], counted(ballots, other)
             values[end, CONFIDENCE], values[end, WEIGHT] = seen / mass, 0
             values[end, STRENGTH] = np.sqrt(max(2 * score_in(key), 0))
             values[end, LIFT] = np.log((seen + 2) / (lines * share[other] + 2))
             end += 1
         for other in met[:n]:
-            sums[other, 0] = sums[other, 1] = 0
+            counts[other] = 0
+            wipe(ballots, other)
         sizes[number] = size
     return sizes, partner[:end], together[:end], values[:end]
 

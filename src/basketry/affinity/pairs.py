@@ -6,15 +6,16 @@ Pairs are never stored: one product's row is counted, used and dropped, so memor
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal, get_args
 
 import numpy as np
 
-from basketry.affinity.heap import best_first, item_of, key_of, offer, score_in
+from basketry.affinity.crowd import CROWD, drop_personal
 from basketry.compute import simd
+from basketry.compute.heap import best_first, item_of, key_of, offer, score_in
 from basketry.compute.jit import inline, kernel
 from basketry.compute.pool import Pool
 from basketry.data import ragged
@@ -58,6 +59,8 @@ class Pairs:
     first: np.ndarray
     second: np.ndarray
     total: int
+    owner: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32))
+    """Empty, or the customer of each purchase: see `public`."""
 
     @classmethod
     def of_runs(cls, start: np.ndarray, member: np.ndarray, n_products: int) -> Pairs:
@@ -136,6 +139,12 @@ class Pairs:
         visits = start[np.append(is_visit, True)]
         return cls._of_visits(ragged.starts_of(is_visit)[customers], visits, member, n, None, False)
 
+    @classmethod
+    def public(cls, data: Dataset) -> Pairs:
+        """Products in one basket. A pair is left out if one customer has half of its baskets: so it takes three."""
+        lines = np.concatenate([np.diff(shard.basket_start[shard.customer_start]) for shard in data.shards])
+        return replace(cls.of(data), owner=np.arange(len(lines), dtype=np.int32).repeat(lines))
+
     @property
     def n_products(self) -> int:
         return len(self.first)
@@ -150,6 +159,9 @@ class Pairs:
         counts = np.zeros(self.n_products, dtype=np.int32)
         own = self.spans[slice(*self.start[_codes([product], self.n_products)[0] :][:2])]
         _count(own, self.member, counts, np.empty(self.n_products + 1, dtype=np.uint32))
+        if len(self.owner):
+            drop_personal(own, self.member, self.owner, counts, np.zeros_like(counts))
+            counts *= counts >= CROWD
         counts[product] = 0
         return counts
 
@@ -175,7 +187,11 @@ class Pairs:
         rows = np.arange(self.n_products, dtype=np.int32) if products is None else _codes(products, self.n_products)
         second = self.second if allowed is None else np.where(allowed, self.second, self.total + 1)
         whole = np.arange(self.total + 1.0 if by == "llr" and self.total <= min(len(rows) * 50, MOST_LOGS) else 0)
-        table = self.start, self.spans, self.member, self.first, second, self.total, whole * np.log(whole + 1e-300)
+        lines, min_count = (
+            (self.start, self.spans, self.member, self.owner),
+            max(min_count, CROWD * bool(len(self.owner))),
+        )
+        table = *lines, self.first, second, self.total, whole * np.log(whole + 1e-300)
 
         def work(some: np.ndarray) -> tuple[np.ndarray, ...]:
             return _best(some, *table, get_args(Measure).index(by), k, min_count)
@@ -318,6 +334,7 @@ def _best(
     start: np.ndarray,
     spans: np.ndarray,
     member: np.ndarray,
+    owner: np.ndarray,
     first: np.ndarray,
     second: np.ndarray,
     total: int,
@@ -340,10 +357,12 @@ def _best(
     sizes, product = np.empty(len(rows), np.int64), np.empty(room, np.int32)
     count, score = np.empty(room, np.int32), np.empty(room, np.float32)
     counts, met = np.zeros(len(first), np.int32), np.empty(len(first) + 1, np.uint32)
-    order = np.empty_like(met)
+    order, own = np.empty_like(met), np.zeros(len(first) if len(owner) else 0, np.int32)
     heap, limit, end = np.empty(k, np.int64), np.empty(SMALL_COUNTS + 1, np.int64), 0
     for number, row in enumerate(rows):
         n = count_row(spans[start[row] : start[row + 1]], member, counts, met)
+        if len(owner):
+            drop_personal(spans[start[row] : start[row + 1]], member, owner, counts, own)
         counts[row], size, front, back = 0, 0, 0, n - 1
         for other in met[:n]:  # Pairs seen once come last, by when most of them are out of the running.
             order[front] = order[back] = other

@@ -9,11 +9,12 @@ import numpy as np
 from basketry.affinity import votes as v
 from basketry.affinity.baskets import Baskets, Holders, Tastes
 from basketry.affinity.catalogue import Catalogue
+from basketry.affinity.crowd import BALLOT, CROWD
 from basketry.affinity.habits import HABITS, habits
-from basketry.affinity.heap import best_first, item_of, key_of, offer, score_in
 from basketry.affinity.knowledge import Knowledge
 from basketry.affinity.vectors import WIDTH, add, dot
 from basketry.affinity.votes import N_VOTES, Asker, Tally, first_from, row_of
+from basketry.compute.heap import best_first, item_of, key_of, offer, score_in
 from basketry.compute.jit import inline, kernel
 from basketry.compute.random import uniform
 
@@ -31,7 +32,7 @@ TREND, CART, HABIT = (NAMES.index(name) for name in ("day_share", "cart_size", "
 CANDIDATES = 150
 CONTENDERS = 800
 """Best sellers join the products with votes, up to this many: they are all that a product without sales has."""
-WINDOWS = (1.0, 7.0, 30.0)
+WINDOWS, SAMPLE = (1.0, 7.0, 30.0), 8
 KEPT = 5.0
 """In training, the candidate at rank r is kept with the chance KEPT / r."""
 
@@ -79,11 +80,13 @@ def candidates(
         np.zeros(n, np.int32),
         np.ones(n + 1, np.int32),
         np.empty((n + 1, N_VOTES), np.float32),
+        np.empty(((n + 1) * v.WEIGHTINGS, BALLOT), np.float32),
         np.zeros(n + 1, np.int64),
         np.zeros(n, np.float32),
         np.zeros(len(baskets.order), np.float32),
         np.empty(len(baskets.order) + 1, np.uint32),
     )
+    tally.ballots[: v.WEIGHTINGS] = 0
     room, end = len(numbers) * most, 0
     sizes, product = np.zeros(len(numbers), np.int64), np.empty(room, np.int32)
     signals, kept = np.empty((room, N_SIGNALS), np.float32), np.empty(room, np.float32)
@@ -128,8 +131,7 @@ def candidates(
                 out[BLEND], out[SHARE], out[SALES] = score_in(heap[rank]), links.share[one], links.sales[one]
                 out[COMPANY] = np.exp(min(dot(whole, 0, known.vectors.wanted, one), 20.0))
                 out[OWN_AISLE] = own_aisles[known.aisles.of_product[one]] if n_own else -1
-                buyers = memory.tastes.buyer_start[one + 1] - memory.tastes.buyer_start[one]
-                out[LOYALTY] = (links.sales[one] + 4) / (buyers + 3)
+                out[LOYALTY] = (links.sales[one] + 4) / (links.buyers[one] + 3)
                 gap = max(asker.day - baskets.day[asker.own_to - 1], 0) if n_own else -1.0
                 context = float(len(cart)), sales, closest, evidence, doubt, float(n_own), own_size, gap, own_cart, rest
                 for k, value in enumerate(context):
@@ -235,4 +237,17 @@ def _trends(products: np.ndarray, asker: Asker, dates: np.ndarray, holders: Hold
             low, high = holders.start[one], holders.start[one + 1]
             end = first_from(holders.place, low, high, asker.place)
             expected = (end - low) / asker.place * (asker.place - since)
-            signals[at, TREND + k] = (end - first_from(holders.place, low, end, since) + 0.5) / (expected + 0.5)
+            lately = _buyers(holders, first_from(holders.place, low, end, since), end)
+            signals[at, TREND + k] = (lately + 0.5) / (expected + 0.5) if lately or expected >= CROWD else 1
+
+
+@inline
+def _buyers(holders: Holders, low: int, high: int) -> float:
+    """About how many shoppers a stretch of holders has, going by its last few; 0 if they are no crowd."""
+    first, n = max(low, high - SAMPLE), 0
+    for at in range(first, high):
+        is_new = True
+        for before in range(first, at):
+            is_new &= holders.shopper[holders.place[before]] != holders.shopper[holders.place[at]]
+        n += is_new
+    return n * (high - low) / (high - first) if n >= CROWD else 0.0

@@ -7,9 +7,9 @@ less so as the cart grows and says more. What the customer has bought before is 
 import numpy as np
 
 from basketry.affinity import signals as s
-from basketry.affinity.heap import best_first, item_of, key_of, offer
 from basketry.affinity.signals import Rows
 from basketry.affinity.votes import TOP_LIFT
+from basketry.compute.heap import best_first, item_of, key_of, offer
 from basketry.compute.jit import inline, kernel
 
 TELLING_LIFT = 2.5
@@ -41,6 +41,9 @@ def varied(rows: Rows, chance: np.ndarray, category: np.ndarray) -> np.ndarray:
                 score[at] = chance[at]
                 continue
             signals = rows.signals[at]
+            if not signals[s.SALES]:  # No crowd has bought it, so the learner has nothing to go by.
+                score[at] = 0
+                continue
             lift = min(chance[at] / (signals[s.SHARE] + 1e-12), max(np.exp(signals[TOP_LIFT]), signals[s.COMPANY]))
             score[at] = chance[at] / (1 + (TELLING_LIFT / n / (lift + 1e-6)) ** 2)
             kept = offer(heap, kept, key_of(score[at], at)) if n < FADED else 0

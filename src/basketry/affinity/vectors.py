@@ -48,8 +48,9 @@ class Vectors(NamedTuple):
             _learn(baskets.start, baskets.product, order, others, step, np.uint64(seed % 2**63), *self)
         return self
 
-    def backed_off(self, catalogue: Catalogue, sales: np.ndarray) -> Vectors:
+    def backed_off(self, catalogue: Catalogue, baskets: Baskets) -> Vectors:
         """The less a product has sold, the more it takes after those with its words and its category."""
+        sales = np.bincount(baskets.product, minlength=baskets.n_products)
         trust = (sales / (sales + FEW_SALES)).astype(np.float32)
         n, has_category = len(sales), catalogue.category > 0
         kinds = (

@@ -16,6 +16,11 @@ TILE = 1 << 16
 TASKS_PER_THREAD = 8
 
 
+def side_by_side(n_rows: int) -> Pool:
+    """A pool for whole steps over so many rows. For few rows it starts no thread."""
+    return Pool(1 if n_rows <= 2 * TILE else None, calls_blas=False)
+
+
 def in_tiles(work: Callable[[slice], Result], n_rows: int) -> list[Result]:
     """`work(tile)` for each tile of the rows, in their order. There is at least one tile."""
     tiles = [slice(low, low + TILE) for low in range(0, max(n_rows, 1), TILE)]

@@ -9,7 +9,9 @@ import numpy as np
 
 from basketry.compute.jit import inline
 
-LOW = 0x7FFFFFFF
+LOW, LEAST = 0x7FFFFFFF, -(1 << 63)
+SHORT = 160
+"""Up to this many keys are simply kept in order: vector minima and maxima beat the mispredicted branches of a heap."""
 
 
 @inline
@@ -43,7 +45,18 @@ def _sink(heap: np.ndarray, size: int, key: Any) -> None:
 
 @inline
 def offer(heap: np.ndarray, size: int, key: Any) -> int:
-    """Keep the key if it is among the `len(heap)` best so far, the least of which is first. Gives the new size."""
+    """Keep the key if it is among the `len(heap)` best so far; once there are as many, the least is first.
+
+    Gives the new size. Only `best_first` puts the keys in `heap[:size]`.
+    """
+    if len(heap) <= SHORT:
+        for at in range(0 if size else len(heap)):
+            heap[at] = LEAST
+        if key > heap[0]:
+            for at in range(len(heap) - 1):
+                heap[at] = min(max(heap[at], key), heap[at + 1])
+            heap[-1] = max(heap[-1], key)
+        return min(size + 1, len(heap))
     if size < len(heap):
         at = size
         while at and heap[(at - 1) >> 1] > key:
@@ -57,6 +70,10 @@ def offer(heap: np.ndarray, size: int, key: Any) -> int:
 
 @inline
 def best_first(heap: np.ndarray, size: int) -> None:
+    if len(heap) <= SHORT:
+        for at in range(len(heap) // 2):
+            heap[at], heap[-1 - at] = heap[-1 - at], heap[at]
+        return
     for left in range(size - 1, 0, -1):
         key, heap[left] = heap[left], heap[0]
         _sink(heap, left, key)

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import partial, reduce
 from operator import add
 from typing import Any, TypeVar
@@ -93,5 +93,5 @@ class Pool:
     def start(self, work: Callable[..., Result], *arguments: object) -> Callable[[], Result]:
         """Begin `work(*arguments)` beside the caller's own work; call the result to get its answer."""
         if self._executor:
-            return self._executor.submit(work, *arguments).result
+            return self._executor.submit(copy_context().run, work, *arguments).result
         return partial(work, *arguments)

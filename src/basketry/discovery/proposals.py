@@ -226,6 +226,7 @@ def _vote(n_own: int, links: Arrays, scratch: Arrays) -> int:
     for slot in range(n_own):
         if owns[slot, OWN.say] > 0:
             voters = offer(heap, voters, key_of(owns[slot, OWN.say], slot))
+    best_first(heap, voters)
     n, lanes = n_own, simd.lane_numbers(0)
     for key in heap[:voters]:
         voter = item_of(key)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from basketry.affinity.baskets import Baskets, Tastes
-from basketry.affinity.heap import best_first, item_of, key_of, offer
 from basketry.affinity.pairs import Measure, Pairs
+from basketry.compute.heap import best_first, item_of, key_of, offer
 from basketry.compute.jit import kernel
 from basketry.compute.pool import Pool
 from basketry.data import ragged

@@ -21,7 +21,7 @@ from basketry.data import ragged
 from basketry.data.clock import DAY
 from basketry.data.dataset import Dataset
 from basketry.data.visits import after_usual_gap
-from basketry.ranker.cart_examples import held_baskets, training_carts
+from basketry.ranker.cart_examples import fair_share, held_baskets, training_carts
 from basketry.ranker.examples import Examples
 from basketry.ranker.learner import Learner, Recipe
 from basketry.ranker.network import expit
@@ -49,18 +49,26 @@ class CartRanker:
 
     @cached_property
     def memory(self) -> Memory:
+        """Carts of one product need no more than `_little_memory`, which is far quicker to build."""
+        baskets, holders, _ = self._little_memory
+        with Pool(calls_blas=False) as pool:
+            tastes = pool.start(Tastes.of, baskets, self.known.links.sales)
+            return Memory(baskets, holders if len(baskets.dates) else Holders.of(baskets), tastes())
+
+    @cached_property
+    def _little_memory(self) -> Memory:
         baskets = Baskets.of(self.data)
-        return Memory(baskets, Holders.of(baskets), Tastes.of(baskets, self.known.links.sales))
+        return Memory(baskets, Holders.of(baskets) if len(baskets.dates) else Holders.none(), Tastes.none())
 
     @cached_property
     def _shoppers(self) -> np.ndarray:
-        return self.memory.baskets.shoppers(len(self.data.customers))
+        return self._little_memory.baskets.shoppers(len(self.data.customers))
 
     def carts(
         self, start: np.ndarray, product: np.ndarray, customer: np.ndarray, time: np.ndarray | None = None
     ) -> Carts:
         """Carts of these customers, or of `UNKNOWN`, at these times. By default they follow all the data."""
-        baskets, shopper = self.memory.baskets, self._shoppers[customer]
+        baskets, shopper = self._little_memory.baskets, self._shoppers[customer]
         first, stop = baskets.shopper_start[shopper], baskets.shopper_start[shopper + (shopper >= 0)]
         askers = np.zeros((len(customer), 8))
         askers[:, :2], askers[:, 4], askers[:, 5], askers[:, 6] = len(baskets.order), shopper, first, stop
@@ -78,7 +86,8 @@ class CartRanker:
     ) -> tuple[Rows, np.ndarray]:
         """At least k candidates for each cart, if as many are allowed, and their scores. `tilt` multiplies the odds."""
         most = min(max(CANDIDATES if tilt is None else 3 * CANDIDATES, k), len(allowed))
-        rows = candidates(numbers, carts, self.known, self.memory, allowed, most, 0)
+        memory = self.memory if len(carts.product) > len(carts.askers) else self._little_memory
+        rows = candidates(numbers, carts, self.known, memory, allowed, most, 0)
         chance = expit(self.learner.log_odds(rows.signals)) if self.learner else rows.signals[:, s.BLEND].copy()
         if tilt is not None:
             chance *= tilt[rows.product] / (1 + chance * (tilt[rows.product] - 1))
@@ -114,7 +123,7 @@ def knowledge_and_examples(data: Dataset, pool: Pool, seed: int) -> tuple[Knowle
     n_carts = int(np.clip(len(baskets.product) // LINES_PER_CART, FEW_CARTS, MOST_CARTS))
     learnt = Knowledge.in_stages(baskets, stages, Catalogue.of(data.products), pool, seed)
     for held, (past, known) in zip(stages, learnt, strict=False):
-        carts, shopper = training_carts(baskets, held, n_carts // len(stages), seed)
+        carts, shopper = training_carts(baskets, fair_share(baskets, held), n_carts // len(stages), seed)
         memory = Memory(baskets, holders, Tastes.of(past, known.links.sales))
         shared = carts, known, memory, allowed, most, seed % 2**63
         sizes, product, signals, kept = _in_batches(candidates, len(shopper), pool, *shared)

@@ -10,7 +10,7 @@ from basketry.data import ragged
 
 HELD_SHARE, MOST_HELD, FEWEST_HELD = 0.4, 25_000, 150
 STAGED_LINES, MOST_STAGES = 3_000_000, 4
-CARTS_PER_BASKET = 6
+CARTS_PER_BASKET, HELD_PER_BASKET = 6, 300
 LARGEST_CART = 100
 MOST_HIDDEN = 3
 """A large basket gives several labels for the cost of one cart."""
@@ -35,6 +35,12 @@ def held_baskets(baskets: Baskets, seed: int) -> list[np.ndarray]:
         return []
     n_stages = int(np.clip(STAGED_LINES // len(baskets.product), 1, MOST_STAGES))
     return [np.sort(stage) for stage in np.array_split(order[-most:], n_stages)]
+
+
+def fair_share(baskets: Baskets, held: np.ndarray) -> np.ndarray:
+    """The held baskets, less the earlier ones of a shopper with so many that the learner could know them by heart."""
+    later = ragged.ranks(baskets.shopper[held[::-1]])[::-1]
+    return held[later < max(len(held) // HELD_PER_BASKET, 1)]
 
 
 def training_carts(baskets: Baskets, held: np.ndarray, most: int, seed: int) -> tuple[Carts, np.ndarray]:

@@ -9,6 +9,7 @@ from basketry.discovery.proposals import OUT
 from basketry.reorder.names import SIGNAL
 from basketry.reorder.signals import Rows
 from basketry.reorder.walk import LONGEST
+from basketry.shop.figures import share
 
 REPEAT = "baskets bought last_five baskets_since_last usual_days days_since_last"
 NEW = "baskets popularity sales_2_weeks swell category_baskets"
@@ -38,9 +39,7 @@ class Reasons:
     def _new(self, signals: list[float], further: list[float] | None, product: int) -> str:
         baskets, ever, lately, swell, since = signals
         because, because_bought, views, wants, *interests = further or (-1, 0, 0, 0)
-        sales = (
-            f"in {_share(lately)} of recent baskets" if self.clock.has_dates else f"in {_share(ever)} of all baskets"
-        )
+        sales = f"in {share(lately)} of recent baskets" if self.clock.has_dates else f"in {share(ever)} of all baskets"
         sales += f", {swell:.0f} times its usual rate" * (self.clock.has_dates and swell >= SWELL)
         sales = sales if ever else "not sold yet"
         if not baskets and not any(interests):
@@ -80,7 +79,3 @@ def _again(signals: list[float], order: bool, gaps: bool, today: bool) -> str:
 
 def _ago(count: int, unit: str) -> str:
     return f"{count} {unit}{'s' * (count != 1)} ago"
-
-
-def _share(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.0995 else f"{share:.1%}" if share >= 0.001 else "under 0.1%"

@@ -8,9 +8,11 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from basketry.affinity.crowd import CROWD, within_share
 from basketry.affinity.pairs import Pairs
 from basketry.affinity.similar import Likeness
 from basketry.compute.topk import top_k
+from basketry.data import ragged
 from basketry.data.dataset import Dataset
 from basketry.data.ids import UNKNOWN, as_ids, spell
 from basketry.data.labels import customers_of
@@ -20,8 +22,8 @@ from basketry.ranker.cart import CartRanker
 from basketry.shop.related_names import Names
 from basketry.shop.related_reasons import TELLING, Reasons, times
 
-SURE, FEWEST, RAREST = 3.0, 3, 0.02
-"""A lift is listed from this root LLR, this count, and this share of the product's baskets: rarer ones are flukes."""
+SURE, RAREST = 3.0, 0.02
+"""A lift is listed from this root LLR and this share of the product's baskets: rarer ones are flukes."""
 SEGMENT_PRIOR, TILTING = 10, 3
 
 Listed = tuple[np.ndarray, np.ndarray, list[str]]
@@ -34,6 +36,7 @@ class RelatedLists:
         self.lists, self.reasons = Lists(self.data), Reasons(self.data, self.known)
         self.names = Names(self.data, self.known.links.sales)
         self._pairs = lru_cache(16)(self._count_pairs)
+        self._sales = lru_cache(16)(self._count_sales)
 
     def answer(
         self, products: object, by: str, k: int, customer: object, segment: object, filters: Filters, stopped: bool
@@ -66,8 +69,10 @@ class RelatedLists:
         product = rows.product[best]
         reasons = self.reasons.cart(cart, product, rows.signals[best])
         if segment is not None:
-            own, sales = self._pairs("basket", segment), np.maximum(self.known.links.sales[product], 1)
-            lifts = own.first[product] / own.total / sales * self.data.n_baskets
+            own, sales = self._pairs("basket", segment), np.maximum(self.known.links.held[product], 1)
+            theirs, everyone = self._sales(segment), self._sales(None)
+            is_common = theirs[product] * float(everyone.sum()) > everyone[product] * float(theirs.sum())
+            lifts = is_common * own.first[product] / own.total / sales * self.data.n_baskets
             notes = (f"; {times(lift)} as common in this segment" if lift >= TELLING else "" for lift in lifts)
             reasons = [reason + note for reason, note in zip(reasons, notes, strict=True)]
         if ids and self.data.places(code)[0, 0] < 0:
@@ -79,7 +84,8 @@ class RelatedLists:
         own, shop = self._pairs("basket", segment), self._pairs("basket", None)
         some = cart[np.argsort(shop.first[cart], kind="stable")[:TILTING]].tolist()
         tilt = np.ones(shop.n_products, np.float32)
-        for seen, usual in (own.first, shop.first), (sum(map(own.row, some)), sum(map(shop.row, some))):
+        sales = self._sales(segment), self._sales(None)
+        for seen, usual in sales, (sum(map(own.row, some)), sum(map(shop.row, some))):
             expected = np.float32(np.sum(seen) / max(np.sum(usual), 1)) * np.float32(usual)
             tilt = (np.float32(seen) + SEGMENT_PRIOR * tilt) / (expected + SEGMENT_PRIOR)
         return tilt
@@ -98,14 +104,22 @@ class RelatedLists:
                 "--by next needs customers and the order of their baskets: use --by llr, or fit again with "
                 "--column customer=NAME and --column time=NAME."
             )
-        return Pairs.of(data.select(lambda s: s.with_customers(s.customer >= 0)) if by == "next" else data, by)
+        if by == "basket":
+            return Pairs.public(data)
+        return Pairs.of(data.select(lambda shard: shard.with_customers(shard.customer >= 0)), by)
+
+    def _count_sales(self, segment: str | None) -> np.ndarray:
+        """As `Links.sales`, which no one customer can sway."""
+        pairs = self._pairs("basket", segment)
+        kept = within_share(ragged.starts_of(np.bincount(pairs.owner)), pairs.member, pairs.n_products)
+        return np.bincount(pairs.member[kept], minlength=pairs.n_products)
 
     def _counted(self, cart: np.ndarray, allowed: np.ndarray, k: int, by: str, segment: str | None) -> Listed:
         """Partners above chance. For several products, the highest lift, or the sum of the root LLRs."""
         pairs = self._pairs("next" if by == "next" else "basket", segment)
         columns = []
         for one in cart.tolist():
-            fewest = max(FEWEST, int(np.ceil(RAREST * pairs.first[one]))) if by == "lift" else 2
+            fewest = max(CROWD, int(np.ceil(RAREST * pairs.first[one])) if by == "lift" else 0)
             depth = k if len(cart) == 1 and by != "lift" else None
             found = pairs.neighbours(depth, products=np.array([one]), min_count=fewest, allowed=allowed)
             lift = found.count * float(pairs.total) / pairs.first[one] / pairs.second[found.product]

@@ -9,7 +9,7 @@ from basketry.affinity import votes as v
 from basketry.affinity.knowledge import Knowledge
 from basketry.affinity.links import strongest_links
 from basketry.data.dataset import Dataset
-from basketry.shop.reasons import _share as share
+from basketry.shop.figures import share
 
 TELLING, FEW = 1.25, 10
 OWN_BASKETS = s.NAMES.index("own_baskets")
@@ -30,8 +30,9 @@ class Reasons:
         return f"first bought later by {part} {whose}buyers of {self._names[other]}, {times(lift)} the usual rate"
 
     def popular(self, product: int) -> str:
-        sales = self.known.links.sales[product]
-        return f"in {share(sales / self.n_baskets)} of all baskets" if sales else "in the catalogue, but not sold yet"
+        if not self.known.links.sales[product]:
+            return "in the catalogue, with few buyers or none"
+        return f"in {share(self.known.links.held[product] / self.n_baskets)} of all baskets"
 
     def similar(self, product: int, other: int, name: float, company: float) -> str:
         catalogue, sales = self.known.catalogue, self.known.links.sales
@@ -53,9 +54,9 @@ class Reasons:
         found = strongest_links(links, cart, products).tolist()
         for product, row, (other, count) in zip(products.tolist(), signals.tolist(), found, strict=True):
             words = [self._own(int(row[s.HABIT]), int(row[OWN_BASKETS]))] if row[s.HABIT] > 0 else []
-            lift = count and count * self.n_baskets / (links.sales[other] * links.sales[product])
+            lift = count and count * self.n_baskets / (links.held[other] * links.held[product])
             if lift >= TELLING:
-                words.append(self.together(other, count, links.sales[other], lift))
+                words.append(self.together(other, count, links.held[other], lift))
             reasons.append("; ".join(words) or self._backed_off(cart, product, row))
         return reasons
 
