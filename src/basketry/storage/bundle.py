@@ -1,6 +1,8 @@
 """A bundle is what a model or a dataset saves: a dict of arrays, tables, JSON values and other bundles."""
 
 import json
+import struct
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -40,9 +42,19 @@ def read_bundle(folder: Path) -> Bundle:
     bundle |= {name: pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in index["tables"]}
     bundle |= {name: read_bundle(folder / name) for name in index["folders"]}
     if index["arrays"]:
-        with np.load(folder / ARRAYS, allow_pickle=False) as arrays:
-            bundle |= {name: arrays[name] for name in index["arrays"]}
+        bundle |= _read_arrays(folder / ARRAYS)
     return bundle
+
+
+def _read_arrays(path: Path) -> Bundle:
+    """Straight from the file: `np.load` would copy it in small pieces, and sum bytes that the manifest has checked."""
+    arrays = {}
+    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
+        for member in archive.infolist():
+            file.seek(member.header_offset + 26)  # The lengths of the name and the extra field, which the data follows.
+            file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
+            arrays[member.filename.removesuffix(".npy")] = np.lib.format.read_array(file, allow_pickle=False)
+    return arrays
 
 
 def _needs_folder(value: object) -> bool:
