@@ -6,8 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from basketry.compute.gather import in_tiles, occurring
-from basketry.compute.pool import Pool
+from basketry.compute.gather import in_tiles, occurring, side_by_side
 from basketry.data import ragged
 from basketry.data.audit import Audit
 from basketry.data.clock import Clock
@@ -64,7 +63,7 @@ def build_dataset(
         rows = lines_of(number)
         return _shard(visits, place.take(basket.take(rows)), {name: one.take(rows) for name, one in columns.items()})
 
-    with Pool() as pool:
+    with side_by_side(len(basket)) as pool:
         shards = tuple(pool.map(shard, range(n_shards)))
     return Dataset(_complete(products), customers, shards, clock, audit)
 
@@ -111,6 +110,11 @@ def _in_order(visits: pl.DataFrame) -> pl.DataFrame:
     """By customer, with the anonymous last, then by time and id. Polars is quick where its first key decides."""
     customer, time = visits["customer"].to_numpy().astype(np.uint32), visits["time"].to_numpy()
     rough = customer.astype(np.uint64) << 32 | time.astype(np.int64).clip(0, 2**32 - 1).astype(np.uint64)
+    if len(time) and not np.ptp(customer) and not np.ptp(time):
+        # Bare baskets: a 1 before the digits makes a number that sorts by their length first.
+        numbers = ("1" + visits["basket"]).cast(pl.Int64, strict=False)
+        if not numbers.has_nulls():
+            return visits[np.argsort(numbers.to_numpy())]
     return visits.sort(pl.Series(rough), "time", pl.col("basket").str.len_bytes(), "basket", multithreaded=False)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from basketry.compute.gather import gather, occurring
+from basketry.compute.gather import gather, occurring, side_by_side
 from basketry.data.ids import UNKNOWN, IdMap
 from basketry.readers.baskets import basket_table
 from basketry.readers.column import Column, commonest
@@ -33,28 +33,38 @@ def assemble(
     def per(group: np.ndarray, size: int, name: str, values: pl.Series, rows: np.ndarray = sales.live) -> pl.Series:
         return commonest(group, size, values, columns[name].codes, rows)
 
-    def listing(role: str, table: pl.DataFrame, used: np.ndarray) -> tuple[pl.DataFrame, np.ndarray]:
+    def listing(role: str, table: pl.DataFrame, used: np.ndarray, notes: list[str]) -> tuple[pl.DataFrame, np.ndarray]:
         """The ids in use and those of the side table, and the new code of each old one, `UNKNOWN` included."""
-        result = table.filter(used)
-        if role in sides:
-            result = merge(result, read_side(sides[role], settings, sales.notes), sides[role], sales.notes)
-        result = result.sort(role)
+        if role not in sides:
+            rows = np.flatnonzero(used)
+            rows, code = (
+                rows[table[role].gather(rows).arg_sort().to_numpy()],
+                np.full(len(table) + 1, UNKNOWN, np.int32),
+            )
+            code[rows] = np.arange(len(rows))
+            return table[rows], code
+        result = merge(table.filter(used), read_side(sides[role], settings, notes), sides[role], notes).sort(role)
         return result, np.append(IdMap(result[role]).codes(table[role]), np.int32(UNKNOWN))
 
-    described, kept = {"product": sales.product_ids}, sales.kept
-    for role in DESCRIPTIONS:
-        if role in roles:
-            column = columns[roles[role][0]].used_by(kept)
-            described[role] = per(product, len(sales.product_ids), column.name, describe(role, column), kept)
-    sold = occurring(product, len(sales.product_ids), kept)
-    products, product_code = listing("product", pl.DataFrame(described), sold)
+    def catalogue() -> tuple[pl.DataFrame, np.ndarray, list[str]]:
+        described, kept, notes = {"product": sales.product_ids}, sales.kept, list[str]()
+        for role in DESCRIPTIONS:
+            if role in roles:
+                column = columns[roles[role][0]].used_by(kept)
+                described[role] = per(product, len(sales.product_ids), column.name, describe(role, column), kept)
+        sold = occurring(product, len(sales.product_ids), kept)
+        products, code = listing("product", pl.DataFrame(described), sold, notes)
+        return mark_merchandise(products, settings), gather(code, product), notes
 
-    baskets = basket_table(sales)
-    owner = baskets["customer"].to_numpy()
-    buying = occurring(owner, len(sales.customer_ids))
-    if sales.event is not None:
-        buying |= occurring(sales.customer, len(sales.customer_ids), sales.event > 0)
-    customers, customer_code = listing("customer", sales.customer_ids.to_frame("customer"), buying)
+    with side_by_side(len(product)) as pool:
+        listed, baskets, notes = pool.start(catalogue), basket_table(sales), list[str]()
+        owner = baskets["customer"].to_numpy()
+        buying = occurring(owner, len(sales.customer_ids))
+        if sales.event is not None:
+            buying |= occurring(sales.customer, len(sales.customer_ids), sales.event > 0)
+        customers, customer_code = listing("customer", sales.customer_ids.to_frame("customer"), buying, notes)
+        products, coded, product_notes = listed()
+    sales.notes += product_notes + notes
     baskets = baskets.with_columns(
         pl.Series("customer", customer_code[owner]),
         *(
@@ -62,10 +72,10 @@ def assemble(
             for name in trips
         ),
     )
-    lines = {"basket": basket, "product": gather(product_code, product), "quantity": sales.quantity}
+    lines = {"basket": basket, "product": coded, "quantity": sales.quantity}
     if sales.amount is not None:
         lines["amount"] = sales.amount
-    return mark_merchandise(products, settings), customers, baskets, pl.DataFrame(lines)
+    return products, customers, baskets, pl.DataFrame(lines)
 
 
 def _trip_values(column: Column, settings: ReadSettings) -> pl.Series:

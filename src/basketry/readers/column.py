@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -33,6 +34,10 @@ class Column:
 
     def text(self) -> pl.Series:
         """The values as text without stray spaces; empty ones are null."""
+        return self._text
+
+    @cached_property
+    def _text(self) -> pl.Series:
         values = self.values.dt.to_string() if self.values.dtype == pl.Duration else self.values
         values = values.cast(pl.String)
         if not in_parts(values, lambda part: part.str.contains(r"^$|^\s|\s$")).any():
@@ -66,26 +71,41 @@ def load(table: Table, names: Sequence[str]) -> dict[str, Column]:
     """Read and code the named columns, a batch at a time, so that their text is never in memory all at once."""
     names = list(dict.fromkeys(names))
     batches = table.batches(names)
-    coded = batches.columns if isinstance(batches, CodedRows) else _code(batches, names, table.name)
-    columns = {name: Column(name, *coded[name], table) for name in names}
+    coded = batches if isinstance(batches, CodedRows) else code(batches, names, table.name)
+    columns = {name: Column(name, *coded.columns[name], table) for name in names}
     for column in columns.values():
         if column.values.dtype == pl.String and (column.values.str.len_bytes() > MAX_CELL).any():
             column.refuse(column.values.str.len_chars() > MAX_CELL, f"with over {MAX_CELL:,} characters: shorten it")
     return columns
 
 
-def _code(batches: Iterable[pl.DataFrame], names: list[str], source: str) -> dict[str, tuple[pl.Series, np.ndarray]]:
+def code(batches: Iterable[pl.DataFrame | CodedRows], names: Sequence[str], source: str) -> CodedRows:
+    """All the batches as one. Of a batch that is coded already, only the distinct values are coded again."""
     coders = {name: Coder() for name in names}
+    stretches: dict[str, list[tuple[int, np.ndarray | None]]] = {name: [] for name in names}
     n_rows = 0
-    with Pool() as pool:
+
+    def add(name: str, batch: pl.DataFrame | CodedRows) -> None:
+        values, codes = batch.columns[name] if isinstance(batch, CodedRows) else (batch[name], None)
+        if values.dtype.is_nested() or values.dtype == pl.Object:
+            raise BasketryError(f"Column {name} of {source} holds lists or objects: give one value a row.")
+        coders[name].add(values)
+        stretches[name].append((len(values), codes))
+
+    def finish(name: str) -> tuple[pl.Series, np.ndarray]:
+        (values, codes), own = coders.pop(name).finish(), stretches.pop(name)
+        if all(old is None for _, old in own):
+            return values, codes
+        parts = np.split(codes, np.cumsum([size for size, _ in own[:-1]], dtype=np.int64))
+        return values, np.concatenate(
+            [new if old is None else new[old] for new, (_, old) in zip(parts, own, strict=True)]
+        )
+
+    with Pool(calls_blas=False) as pool:
         for batch in batches:
-            n_rows += len(batch)
-            check_rows(n_rows, source)
-            for name, dtype in batch.schema.items():
-                if dtype.is_nested() or dtype == pl.Object:
-                    raise BasketryError(f"Column {name} of {source} holds lists or objects: give one value a row.")
-            pool.map(lambda part: coders[part.name].add(part), batch)
-        return dict(zip(names, pool.map(lambda name: coders.pop(name).finish(), names), strict=True))
+            check_rows(n_rows := n_rows + len(batch), source)
+            pool.map(add, coders, batch)
+        return CodedRows(dict(zip(list(coders), pool.map(finish, list(coders)), strict=True)), n_rows)
 
 
 def in_parts(series: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:

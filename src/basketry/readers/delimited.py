@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 
@@ -14,10 +15,11 @@ from basketry.errors import BasketryError
 from basketry.readers.names import is_known
 from basketry.readers.scan import cells_of, scan
 from basketry.readers.table import MAX_CELL, Table, tidy_header
-from basketry.readers.textfile import TextFile
+from basketry.readers.textfile import FIRST_BLOCK, TextFile
 
 SEPARATORS = ",;\t|"
 HEAD_LINES = 200
+NUMBER = re.compile(r"[-\d\s.,:/]+")
 SMALL = 1
 """A file of so many blocks, of which the first is small, is not worth loading the kernels for."""
 FOOTER = re.compile(r"\W*(grand |sub)?(totals?|sum|summe)\b", re.IGNORECASE)
@@ -36,15 +38,14 @@ def open_delimited(path: Path, encoding: str | None = None) -> Table:
 
 def _find_header(head: list[str], name: str) -> tuple[str, int, list[str]]:
     """The separator, the number of lines up to the end of the header, and its cells."""
-    choices = []
+    choices, is_name = [], cache(is_known)
     for separator in SEPARATORS:
         rows = _head_rows(head, separator)
         widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
         width = max(widths, key=lambda width: (widths[width], width), default=1)
-        for end, cells in rows:
-            filled = [cell for cell in cells if cell.strip()]
-            has_numbers = any(re.fullmatch(r"[-\d\s.,:/]+", cell) for cell in filled)
-            known = 0 if has_numbers or len(filled) < 2 else sum(map(is_known, filled[:100]))
+        for end, cells in rows if widths else rows[:1]:
+            filled = list(filter(str.strip, cells))
+            known = 0 if len(filled) < 2 or any(map(NUMBER.fullmatch, filled)) else sum(map(is_name, filled[:100]))
             full = len(cells) >= width - 1 and len(filled) > max(min(width, 20) / 2, width > 1)
             # A title may be padded to the table's width, so familiar names count for more than shape.
             rank = (known if known > 1 else 0, full, widths[width], width, -end)
@@ -59,7 +60,7 @@ def _head_rows(head: list[str], separator: str) -> list[tuple[int, list[str]]]:
     rows = []
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells):
+            if any(map(str.strip, cells)):
                 rows.append((reader.line_num, cells))
     except csv.Error:
         pass  # The rows so far decide; reading the file will name the broken one.
@@ -77,9 +78,10 @@ class _Delimited:
 
     def batches(self, names: Sequence[str]) -> Iterable[pl.DataFrame]:
         places = {name: self.header.index(name) for name in names}
-        is_small = not any(islice(self.file.blocks(), SMALL, None))
+        size = self.file.path.stat().st_size
+        is_small = size <= 2 * FIRST_BLOCK and not any(islice(self.file.blocks(), SMALL, None))
         blocks = iter([None]) if is_small else cells_of(self._blocks(), self.separator, len(self.header))
-        coded, is_whole = scan(blocks, places, self.file.path.name, self.file.path.stat().st_size)
+        coded, is_whole = scan(blocks, places, self.file.path.name, size)
         if not is_whole:
             return chain(coded, self._remaining(places, coded.n_rows))
         self._note_encoding()

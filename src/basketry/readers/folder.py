@@ -2,17 +2,18 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
+import numpy as np
 import polars as pl
 
 from basketry.errors import BasketryError
 from basketry.readers.archive import MAX_FILES, too_many
 from basketry.readers.joined import columns_of, is_alike, join, usual_columns
-from basketry.readers.table import Table, listed
+from basketry.readers.table import CodedRows, Table, listed
 from basketry.storage.manifest import MANIFEST
 
 TABLE = re.compile(r"(?i)\.(csv|tsv|psv|tab|parquet|pq|jsonl|ndjson|xls[xmb]?|ods|zip|gz)$")
@@ -108,8 +109,14 @@ def _with_partitions(table: Table, label: str) -> Table:
     if not fixed:
         return table
 
-    def batches(names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        for batch in table.batches([name for name in names if name not in fixed] or table.header[:1]):
-            yield batch.with_columns(pl.lit(value).alias(name) for name, value in fixed.items()).select(names)
+    def batches(names: Sequence[str]) -> Iterable[pl.DataFrame]:
+        rows = table.batches([name for name in names if name not in fixed] or table.header[:1])
+        if isinstance(rows, CodedRows):
+            same = {name: (pl.Series("value", [value]), np.zeros(len(rows), np.int32)) for name, value in fixed.items()}
+            return CodedRows({name: (rows.columns | same)[name] for name in names}, len(rows))
+        return (
+            batch.with_columns(pl.lit(value).alias(name) for name, value in fixed.items()).select(names)
+            for batch in rows
+        )
 
     return replace(table, header=[*table.header, *fixed], batches=batches)

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from basketry.errors import BasketryError
+from basketry.readers.column import code
 from basketry.readers.names import key
-from basketry.readers.table import Table, listed
+from basketry.readers.table import CodedRows, Table, listed
 
 
 def columns_of(table: Table) -> dict[str, str]:
@@ -47,7 +48,10 @@ def join(tables: dict[str, Table], name: str, kind: str = "") -> Table:
     parts: list[tuple[str, int]] = []
     sizes: dict[str, int] = {}
 
-    def batches(names: Sequence[str]) -> Iterator[pl.DataFrame]:
+    def batches(names: Sequence[str]) -> CodedRows:
+        return code(pieces(names), names, name)
+
+    def pieces(names: Sequence[str]) -> Iterator[pl.DataFrame | CodedRows]:
         for label, layout in layouts.items():
             if lacking := [one for one in names if keys[one] not in layout]:
                 raise BasketryError(
@@ -57,8 +61,11 @@ def join(tables: dict[str, Table], name: str, kind: str = "") -> Table:
         parts.clear()
         for label, table in tables.items():
             own = {one: layouts[label][keys[one]] for one in names}
-            sizes[label] = 0
-            for batch in table.batches(list(own.values())):
+            sizes[label], rows = 0, table.batches(list(own.values()))
+            if isinstance(rows, CodedRows):
+                sizes[label], coded = len(rows), {one: rows.columns[column] for one, column in own.items()}
+                yield CodedRows({one: (_as_text(values), codes) for one, (values, codes) in coded.items()}, len(rows))
+            for batch in () if isinstance(rows, CodedRows) else rows:
                 sizes[label] += len(batch)
                 yield pl.DataFrame({one: _as_text(batch[column]) for one, column in own.items()})
             parts.extend([(f"{part} of {label}", n) for part, n in table.parts] or [(kind + label, sizes[label])])

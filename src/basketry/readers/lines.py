@@ -1,10 +1,12 @@
 """From the coded columns of a long table to sales lines: ids, times, quantities and money."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
 
+from basketry.compute.gather import side_by_side
 from basketry.data.clock import Clock
 from basketry.data.ids import UNKNOWN
 from basketry.readers.column import Column
@@ -18,6 +20,8 @@ from basketry.readers.times import NO_TIME, row_times
 
 TOTAL = r"(?i)^\W*(grand |sub ?)?(totals?|sum|summe|gesamt)\W*$"
 
+Ids = tuple[pl.Series, np.ndarray]
+
 
 def parse_lines(columns: dict[str, Column], roles: Roles, settings: ReadSettings, keep: Sequence[str] = ()) -> Sales:
     """Parse every role's values, and drop the rows that are no sale. Corrects `roles` to what was used.
@@ -29,36 +33,40 @@ def parse_lines(columns: dict[str, Column], roles: Roles, settings: ReadSettings
     ledger = Ledger(np.ones(n_rows, dtype=bool))
     _drop_furniture(columns, roles, ledger)
 
-    def playing(role: str) -> list[Column]:
-        return [columns[name].used_by(ledger.live) for name in roles[role]]
-
     def release(*parsed: str) -> None:
         names = {name for role in parsed for name in waiting.pop(role, ())}
         for name in names.difference(keep, *waiting.values()):
             del columns[name]
 
-    def ids(role: str) -> tuple[pl.Series, np.ndarray]:
+    def ids(role: str) -> Callable[[], Ids]:
+        """Begin to code them. A fault is raised only when they are asked for."""
         if role not in roles:
-            return pl.Series("value", dtype=pl.String), np.full(n_rows, UNKNOWN, dtype=np.int32)
-        spellings, codes = code_ids(playing(role), may_be_missing=role != "product")
+            return lambda: (pl.Series("value", dtype=pl.String), np.full(n_rows, UNKNOWN, dtype=np.int32))
+        parts = [columns[name] for name in roles[role]]
         release(role)
-        # Later steps write to the codes, which a column with two roles would share.
-        return spellings, codes.copy() if role in ("customer", "basket") else codes
+        return pool.start(_code, role, parts, ledger.live.copy())
 
-    product_ids, product = ids("product")
-    ledger.drop("no product", product == UNKNOWN)
-    customer_ids, customer = ids("customer")
-    basket_ids, basket = ids("basket")
-    store_ids, store = ids("store") if "store" in roles else (pl.Series(dtype=pl.String), None)
-    event = set_events_aside(columns, roles, ledger, settings) if "event" in roles else None
-    quantity, amount = measure(columns, roles, product, basket, ledger, settings)
-    release(*MEASURES)
-    if event is not None:
-        ledger.live |= event > 0  # Until their times are parsed: see `settle_events`.
-    if "time" in roles:
-        clock, time = row_times(playing("time"), settings.date_format, ledger.notes)
-        if (time == NO_TIME).all():
-            del roles["time"]
+    with side_by_side(n_rows) as pool:
+        product_ids, product = ids("product")()
+        ledger.drop("no product", product == UNKNOWN)
+        customers, baskets = ids("customer"), ids("basket")
+        early = ledger.live.copy()
+        dates = partial(_times, [columns[name] for name in roles.get("time", ())], settings.date_format)
+        times = pool.start(dates, early) if "time" in roles else None
+        stores = ids("store") if "store" in roles else lambda: (pl.Series(dtype=pl.String), None)
+        (customer_ids, customer), (basket_ids, basket), (store_ids, store) = customers(), baskets(), stores()
+        del customers, baskets, stores
+        event = set_events_aside(columns, roles, ledger, settings) if "event" in roles else None
+        quantity, amount = measure(columns, roles, product, basket, ledger, settings)
+        release(*MEASURES)
+        if event is not None:
+            ledger.live |= event > 0  # Until their times are parsed: see `settle_events`.
+        if times:
+            # A row that is left out has no say in how dates are read, so then they are read again.
+            clock, time, notes = times() if (ledger.live == early).all() else dates(ledger.live)
+            ledger.notes += notes
+            if (time == NO_TIME).all():
+                del roles["time"]
     if "time" not in roles:
         clock, time = Clock.NONE, np.zeros(n_rows, dtype=np.int64)
     return Sales(
@@ -79,6 +87,17 @@ def parse_lines(columns: dict[str, Column], roles: Roles, settings: ReadSettings
         amount=amount,
         event=event,
     )
+
+
+def _code(role: str, parts: list[Column], live: np.ndarray) -> Ids:
+    spellings, codes = code_ids([part.used_by(live) for part in parts], may_be_missing=role != "product")
+    # Later steps write to the codes, which a column with two roles would share.
+    return spellings, codes.copy() if role in ("customer", "basket") else codes
+
+
+def _times(parts: list[Column], date_format: str | None, live: np.ndarray) -> tuple[Clock, np.ndarray, list[str]]:
+    notes: list[str] = []
+    return *row_times([part.used_by(live) for part in parts], date_format, notes), notes
 
 
 def _drop_furniture(columns: dict[str, Column], roles: Roles, ledger: Ledger) -> None:

@@ -47,6 +47,7 @@ def mark_merchandise(products: pl.DataFrame, settings: ReadSettings) -> pl.DataF
     # An id stands in for a missing name, unless it is a code such as TIP-204.
     is_code = product.str.contains("[0-9]") & ~product.str.contains(" ")
     label = _plain(pl.coalesce(pl.when(name != product).then(name), pl.when(~is_code).then(product)))
+    labelled = products.with_columns(_label=label)
     found = (
         _only(pl.col("_label"), CHARGES)
         | pl.col("_label").str.contains(f"^(?:{WHOLE_NAMES})$")
@@ -57,11 +58,13 @@ def mark_merchandise(products: pl.DataFrame, settings: ReadSettings) -> pl.DataF
         # Many products called "Unknown" are real products whose names are missing.
         | (pl.col("_label").str.contains(f"^(?:{PLACEHOLDERS})$") & (pl.len().over("_label") <= 3))
     ).fill_null(False)
+    if not labelled["_label"].count():
+        found = pl.lit(False)  # Compiling the patterns takes longer than reading a small file.
     for group in {"category", "department"} & set(products.columns):
         found |= _only(_plain(pl.col(group)), GROUPS).fill_null(False)
     stated = pl.col("merchandise") if "merchandise" in products.columns else pl.lit(None, pl.Boolean)
     verdict = (stated.fill_null(~found) | product.is_in(yes)) & ~product.is_in(no)
-    return products.with_columns(_label=label).with_columns(merchandise=verdict).drop("_label")
+    return labelled.with_columns(merchandise=verdict).drop("_label")
 
 
 def _plain(text: pl.Expr) -> pl.Expr:

@@ -8,6 +8,7 @@ NUMBER = "no number num nr nbr code cd ref reference nummer"
 LABEL = "name title description desc label"
 TRIMMINGS = re.compile(r"(?i)(?<=\w)\s*[(\[][^()\[\]]*[)\]]$|:(token|float)(_seq)?$|^(order|invoice)[ _]lines?/")
 """A unit in brackets, a type after a colon, and the path to an order's lines."""
+PLAIN = re.compile(r"[A-Za-z0-9 _]{1,200}")
 
 
 def words(name: str) -> list[str]:
@@ -18,6 +19,8 @@ def words(name: str) -> list[str]:
 
 
 def key(name: str) -> str:
+    if PLAIN.fullmatch(name):  # Most cells at the head of a file are, and all of them are tried as names.
+        return name.lower().replace(" ", "").replace("_", "")
     return "".join(words(name))
 
 

@@ -25,6 +25,9 @@ class CodedRows:
     columns: dict[str, tuple[pl.Series, np.ndarray]]
     n_rows: int
 
+    def __len__(self) -> int:
+        return self.n_rows
+
     def __iter__(self) -> Iterator[pl.DataFrame]:
         step = CELLS_PER_BATCH // (len(self.columns) + 8)
         for low in range(0, max(self.n_rows, 1), step):

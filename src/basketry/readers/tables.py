@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from basketry.readers.folder import open_folder
 from basketry.readers.frames import FRAME, open_pandas, open_parquet, open_polars
 from basketry.readers.jsonl import open_json
 from basketry.readers.postgres import open_postgres
-from basketry.readers.table import Table
+from basketry.readers.table import CodedRows, Table
 from basketry.readers.textfile import TextFile
 from basketry.storage.address import hide, is_url
 
@@ -127,8 +127,9 @@ class _Opener:
     def unpacked(self, scratch: Scratch, name: str) -> Table:
         table = self.folder(scratch.path, name, in_archive=True)
 
-        def batches(names: Sequence[str], _kept: Scratch = scratch) -> Iterator[pl.DataFrame]:
-            yield from table.batches(names)
+        def batches(names: Sequence[str], _kept: Scratch = scratch) -> Iterable[pl.DataFrame]:
+            rows = table.batches(names)
+            return rows if isinstance(rows, CodedRows) else (batch for batch in rows if _kept)
 
         return replace(table, batches=batches)
 

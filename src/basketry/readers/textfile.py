@@ -58,12 +58,13 @@ class TextFile:
     def lines(self) -> Iterator[str]:
         number = 0
         for block in self.blocks():
-            for line in block.splitlines(keepends=True):
-                number += 1
-                try:
-                    yield line.decode()
-                except UnicodeDecodeError:
-                    raise self._unreadable(f"Line {number:,} of {self.path.name}") from None
+            lines = block.splitlines(keepends=True)
+            try:
+                yield from map(bytes.decode, lines)
+            except UnicodeDecodeError as error:
+                number += lines.index(error.object) + 1
+                raise self._unreadable(f"Line {number:,} of {self.path.name}") from None
+            number += len(lines)
 
     def _utf8(self) -> Iterator[bytes]:
         decoder = None

@@ -2,16 +2,16 @@
 
 import csv
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from basketry.errors import BasketryError
-from basketry.readers.column import MISSING
+from basketry.readers.column import MISSING, by_distinct
 from basketry.readers.layouts.layout import Layout, in_memory, only
 from basketry.readers.names import is_known
 from basketry.readers.table import check_rows
@@ -73,7 +73,8 @@ def _title_lines(top: list[str]) -> int:
 
 def _separator(head: list[str]) -> str:
     """The mark that most lines have. Spaces part products only where hardly any line has another mark."""
-    counts = {mark: sum(mark in re.sub(r'"[^"]*"', "", line).strip() for line in head) for mark in "\t;|,"}
+    bare = [(re.sub(r'"[^"]*"', "", line) if '"' in line else line).strip() for line in head]
+    counts = {mark: len([line for line in bare if mark in line]) for mark in "\t;|,"}
     best = max(counts, key=lambda mark: counts[mark])
     # Among semicolons a comma may be part of a name, such as "milk 1,5%".
     best = next((mark for mark in "\t;|" if counts[mark] > counts[best] / 2), best)
@@ -89,7 +90,7 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 
 
 def _trimmed(cells: list[str]) -> list[str]:
-    cells = [cell.strip() for cell in cells]
+    cells = list(map(str.strip, cells))
     while cells and cells[-1].lower() in MISSING:
         cells.pop()
     return cells
@@ -105,8 +106,10 @@ def _numbers_the_columns(first: list[str], rest: list[list[str]]) -> bool:
 
 def _starts_with_labels(rows: list[list[str]]) -> bool:
     """Whether each line starts with a number or a date, and goes on with names or with products that recur."""
-    firsts, rest = [cells[0] for cells in rows], [cell for cells in rows for cell in cells[1:]]
-    if len(rows) < 2 or not rest or not all(map(LABEL.fullmatch, firsts)):
+    firsts = [cells[0] for cells in rows]
+    if len(rows) < 2 or not all(map(LABEL.fullmatch, firsts)):
+        return False
+    if not (rest := [cell for cells in rows for cell in cells[1:]]):
         return False
     is_numbered = len(set(firsts)) == len(firsts) > 3 and {*firsts}.isdisjoint(rest) and len({*rest}) < 0.8 * len(rest)
     return is_numbered or sum(map(bool, map(LABEL.fullmatch, rest))) < len(rest) / 10
@@ -114,25 +117,38 @@ def _starts_with_labels(rows: list[list[str]]) -> bool:
 
 def are_baskets(rows: list[list[str]], separator: str) -> bool:
     """In a table a value keeps to its column and rows are equally long. In baskets neither holds."""
-    cells = [cell for row in rows for cell in row]
+    cells = Counter(chain.from_iterable(rows))
     if len(rows) < 2 or not cells or any(map(is_known, rows[0][:100])):
         return False
-    is_prose = sum(len(cell) > 80 or (separator == " " and cell[-1:] in ".,:;!?") for cell in cells) > len(cells) / 50
-    if is_prose or cells.count("") > len(cells) / 20:
+    prose = sum(n for cell, n in cells.items() if len(cell) > 80 or (separator == " " and cell[-1:] in ".,:;!?"))
+    if prose > cells.total() / 50 or cells[""] > cells.total() / 20:
         return False
     are_numbers = all(cell.isdecimal() and len(cell) < 19 for cell in cells if cell)
     widths = Counter(map(len, rows))
     is_short = separator == " " and are_numbers and "" not in cells and max(map(len, cells)) <= 7
     if is_short and max(widths) >= 5 and all(int(low) < int(high) for row in rows for low, high in pairwise(row)):
         return True  # The FIMI sets: sorted numbers, and in some of them as many on every line.
-    places = defaultdict(set)
-    for row in rows:
-        for place, cell in enumerate(row):
-            places[cell].add(place)
-    counts = Counter(cells)
-    recurring = [cell for cell in cells if cell and counts[cell] > 1]
-    wanders = sum(len(places[cell]) > 1 for cell in recurring) >= len(recurring) / 3 > 0
+    by_length = sorted(rows, key=len, reverse=True)
+    places, n = Counter[str](), len(rows)
+    for place in range(len(by_length[0])):
+        while len(by_length[n - 1]) <= place:
+            n -= 1
+        places.update({row[place] for row in by_length[:n]})
+    recurring = {cell: n for cell, n in cells.items() if cell and n > 1}
+    wanders = sum(n for cell, n in recurring.items() if places[cell] > 1) >= sum(recurring.values()) / 3 > 0
     return wanders and len(widths) >= 2 + are_numbers and max(widths.values()) <= 0.8 * len(rows)
+
+
+def _cells(lines: list[str], separator: str) -> pl.Series:
+    text = pl.Series(lines, dtype=pl.String)
+    if text.str.contains('"', literal=True).any():
+        return pl.Series(["\n".join(map(str.strip, row)) for row in _split(lines, separator)]).str.split("\n")
+    return text.str.extract_all(r"\S+") if separator == " " else text.str.split(separator)
+
+
+def _product(cells: pl.Series) -> pl.Series:
+    cells = cells.str.strip_chars()
+    return cells.set(cells.str.to_lowercase().is_in(MISSING).fill_null(False), None)
 
 
 def _read(
@@ -144,12 +160,12 @@ def _read(
         numbers = [at for at, line in enumerate(batch) if line[0] not in "#%@`s" or not COMMENT.match(line)]
         n_comments += len(batch) - len(numbers)
         try:
-            rows = list(_split((batch[at] for at in numbers), separator))
+            rows = _cells([batch[at] for at in numbers], separator)
         except csv.Error:
             raise BasketryError(f"{file.path.name} has a cell that is far too long: check its quotes.") from None
-        line = np.repeat(np.array(numbers, np.int32) + n_lines + 1, [max(len(row) - has_labels, 0) for row in rows])
-        cell = pl.Series([one for row in rows for one in row[has_labels:]], dtype=pl.String).str.strip_chars()
-        parts.append(pl.DataFrame({"line": line, "cell": cell}).filter(~cell.str.to_lowercase().is_in(MISSING)))
+        cells = {"line": np.array(numbers, np.int32) + n_lines + 1, "cell": rows.list.slice(1) if has_labels else rows}
+        part = pl.DataFrame(cells).explode("cell")
+        parts.append(part.with_columns(by_distinct(part["cell"], _product).alias("cell")).drop_nulls())
         n_lines, n_cells = n_lines + len(batch), n_cells + len(parts[-1])
         check_rows(n_cells, file.path.name)
     frame = pl.concat(parts)
