@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import re
 import sys
@@ -42,6 +44,10 @@ PIPE_CLOSED = 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    if arguments is None:
+        # The process is ours. Imports leave a great many objects and no garbage, so searching them is time lost.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         with notes_on_stderr():
             _run([conceal(argument) for argument in (sys.argv[1:] if arguments is None else arguments)])
