@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import islice
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import polars as pl
@@ -22,14 +22,16 @@ LARGEST, BY_VOLUME = 1 / 3, 0.25
 """The most of the customers in one of six segments or more, and of the variance in log purchases that they explain."""
 LEVELLING = 0.4
 SAMPLE, SPLITS, SURPLUS = 12_000, 4, 8
+RESTARTS, FINAL_RESTARTS = 6, 24
 MARGIN = 0.08
-"""Another plan must beat the first by this much: the index of four splits is off by about half of it."""
+"""A plan must beat the best of the simpler ones by this much, or the choice itself would be left to chance."""
 ELBOW, SHARP_ELBOW, LEFT_OVER = 2.5, 3.5, 0.1
 STABLE = 0.7
 
 SELECTION = pl.Schema({"n_segments": pl.Int64, "cut": pl.String, "stability": pl.Float64, "chosen": pl.Boolean})
 
 Cut = Literal["anchored", "free", "groups"]
+CUTS: tuple[Cut, ...] = get_args(Cut)
 
 
 @dataclass(frozen=True)
@@ -74,33 +76,35 @@ def choose(crowd: Crowd, k: int | None, level: bool, pool: Pool) -> tuple[Placer
     some, levelling = Crowd(packed(some.rows), some.purchases), LEVELLING * level
     space, most = Space.of(some.rows, some.purchases, levelling), max(len(some) // FEWEST_MEMBERS, 1)
     numbers = [k] if k else list(range(min(USUAL, most), min(USUAL + 4, most) + 1))
-    plans = [Plan("anchored", one) for one in numbers] + [Plan("free", one) for one in numbers[:3]]
+    plans = [Plan(cut, one) for one in numbers for cut in CUTS[: 1 + (one < numbers[0] + 3)]]
     groups = _groups(some, space, k)
     plans += [Plan("groups", k or groups)] if k or groups else []
     if level and some.by_volume(some.placed(_fit(some, space, plans[0]))) > BY_VOLUME and not groups:
         levelling = 1.0
 
     stability = np.mean(pool.map(_agreement, range(SPLITS), some, plans, levelling), 0)
-    best = int(np.argmax(stability + MARGIN * (np.arange(len(plans)) == 0)))
+    best = 0
+    for place, index in enumerate(stability):
+        best = place if index > stability[best] + MARGIN else best
     if groups and stability[-1] >= min(STABLE, stability[best]):
         best = len(plans) - 1
     is_found = bool(groups) and plans[best].cut == "groups"
     for strength in levelling, 1.0:
-        placer = _fit(crowd, Space.of(crowd.rows, crowd.purchases, strength), plans[best], even=not is_found)
+        placer = _fit(crowd, Space.of(crowd.rows, crowd.purchases, strength), plans[best], FINAL_RESTARTS, not is_found)
         if is_found or not level or strength == 1 or crowd.by_volume(crowd.placed(placer)) <= BY_VOLUME:
             break
     rows = [(plan.k, plan.cut, stability[place], place == best) for place, plan in enumerate(plans)]
     return placer, pl.DataFrame(rows, SELECTION, orient="row").fill_nan(None)
 
 
-def _fit(crowd: Crowd, space: Space, plan: Plan, even: bool = False) -> Placer:
+def _fit(crowd: Crowd, space: Space, plan: Plan, restarts: int = RESTARTS, even: bool = False) -> Placer:
     space = space if plan.cut == "groups" else space.sharpened()
     points, k = crowd.points(space), min(plan.k, len(crowd))
     if plan.cut == "groups":
         ladder = kmeans.merging(points[crowd.sample(SAMPLE)], k + SURPLUS)
         centres = kmeans.lloyd(points, next(islice(ladder, SURPLUS, None)))
     else:
-        centres = (kmeans.anchored if plan.cut == "anchored" else kmeans.restarted)(points, k)
+        centres = kmeans.anchored(points, k) if plan.cut == "anchored" else kmeans.restarted(points, k, restarts)
     return Placer(space, centres, kmeans.handicaps(points, centres, LARGEST) if even and k >= USUAL else np.zeros(k))
 
 

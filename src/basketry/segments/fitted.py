@@ -48,8 +48,8 @@ class Fit:
         mixes = motive_mixes(motivations, data.products) if motivations and settings.segment_motivations else None
         profiler = Profiler.of(data.products, customers, mixes, raw=settings.segment_recipe == "counts")
         rows, purchases = profiler.rows(customers, data.products), customers.facts["products"].to_numpy()
-        if settings.segment_habits:  # The three habits together weigh as much as the main difference in taste.
-            profiler = profiler.with_habits(customers, np.sqrt(Space.of(rows, purchases, 0).variance[0] / 3))
+        if settings.segment_habits:  # Each habit weighs half as much as the main difference in taste.
+            profiler = profiler.with_habits(customers, np.sqrt(Space.of(rows, purchases, 0).variance[0] / 2))
             rows = profiler.rows(customers, data.products)
         crowd = choosing.Crowd(rows, purchases)
         if profiler.raw:

@@ -8,9 +8,9 @@ from math import ceil
 import numpy as np
 from scipy import sparse
 
-STEPS, RESTARTS, SETTLED = 60, 8, 0.001
+STEPS, SETTLED = 60, 0.001
 TRIED_ON = 2_500
-"""Restarts are compared on this many points."""
+"""Restarts run on this many points, and are compared on all."""
 FEW_STEPS = 3
 
 
@@ -28,7 +28,9 @@ def membership(labels: np.ndarray, k: int) -> sparse.csc_array:
 def means(points: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
     """Each cluster's mean. An empty one moves to a point that is far from its own."""
     sizes = np.bincount(labels, minlength=k)
-    centres = membership(labels, k) @ points / np.maximum(sizes, 1).astype(np.float32)[:, None]
+    # On few points, making a sparse table takes longer than using it.
+    members = np.eye(k, dtype=np.float32)[:, labels] if k * len(labels) < 20_000 else membership(labels, k)
+    centres = members @ points / np.maximum(sizes, 1).astype(np.float32)[:, None]
     if len(empty := np.flatnonzero(sizes == 0)):
         farthest = np.argsort(-np.square(points - centres[labels]).sum(1), kind="stable")
         centres[empty] = points[np.resize(farthest, len(empty))]
@@ -45,12 +47,12 @@ def lloyd(points: np.ndarray, centres: np.ndarray, steps: int = STEPS) -> np.nda
     return centres
 
 
-def restarted(points: np.ndarray, k: int, restarts: int = RESTARTS) -> np.ndarray:
+def restarted(points: np.ndarray, k: int, restarts: int) -> np.ndarray:
     """The best of several runs from greedy k-means++ starts."""
     random = np.random.default_rng(0)
     some = points[random.permutation(len(points))[: max(TRIED_ON, 30 * k)]]
     runs = [lloyd(some, _spread_out(some, k, random), STEPS // 3) for _ in range(restarts)]
-    return lloyd(points, min(runs, key=lambda centres: np.square(some - centres[nearest(some, centres)]).sum()))
+    return lloyd(points, min(runs, key=lambda centres: np.square(points - centres[nearest(points, centres)]).sum()))
 
 
 def _spread_out(points: np.ndarray, k: int, random: np.random.Generator) -> np.ndarray:

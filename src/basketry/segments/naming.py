@@ -7,7 +7,7 @@ from itertools import combinations
 
 import polars as pl
 
-TRIED, LONGEST, FURTHER = 5, 46, 0.2
+TRIED, LONGEST, FURTHER = 5, 48, 0.2
 """A second term joins the name if it fits, and tells at least `FURTHER` as much as the first."""
 STANDS_OUT = 1.1
 OUTDONE = 0.3
@@ -51,8 +51,10 @@ def _choices(terms: pl.DataFrame) -> list[tuple[str, ...]]:
 
 
 def _tidy(text: str) -> str:
-    """Without its parents ("Food > Tea"), and out of capitals."""
+    """Without its parents ("Food > Tea") or an empty qualifier ("Tea - all others"), and out of capitals."""
     text = " ".join(text.rpartition(" > ")[2].split())
+    text = re.sub(r"(?i) - (all )?(others?|misc\w*)$", "", text)
+    text = re.sub(r" - ([^()]+)$", r" (\1)", text)
     text = re.sub(r"\b[^\W\d]+\b", lambda word: word[0].lower(), text) if text.isupper() else text
     return text if len(text) <= LONGEST else text[: LONGEST - 1].rstrip() + "…"
 
