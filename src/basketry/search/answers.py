@@ -8,6 +8,8 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
+from basketry.data.audit import Audit
+from basketry.data.clock import Clock
 from basketry.data.dataset import Dataset
 from basketry.data.ids import spell
 from basketry.data.lists import Filters, Lists
@@ -19,6 +21,7 @@ from basketry.search.query import LONGEST_QUERY, Query, parse, reason
 from basketry.search.scoring import NOBODY, VOTERS, Scorer
 from basketry.search.semantic import Meanings
 from basketry.search.weights import Weights
+from basketry.storage.bundle import Bundle
 
 CODE_LEAD = 1.0
 """How far a product that is named by its code stands above the best match of words."""
@@ -27,19 +30,14 @@ SHORTEST_TYPED_CODE = 6
 
 
 class Answers:
-    def __init__(
-        self,
-        catalogue: Dataset,
-        index: Index,
-        codes: pl.DataFrame,
-        meanings: Meanings | None,
-        language: str,
-        sales: Callable[[], Dataset],
-    ) -> None:
-        """The purchases are asked for only when a customer is."""
-        self._weights, self._lists, self._codes = Weights(), Lists(catalogue), Codes(codes)
-        self._lexicon, self._scorer = Lexicon(index, Language(language), self._weights), Scorer(index, self._weights)
-        self._meanings, self._sales, self._habits = meanings, sales, lru_cache(1 << 12)(self._find_habits)
+    def __init__(self, bundle: Bundle, sales: Callable[[], Dataset]) -> None:
+        """From what `Search.fit` made. The purchases are asked for only when a customer is."""
+        index, self._weights = Index(**bundle["index"]), Weights()
+        self._lists = Lists(Dataset(bundle["catalogue"], pl.DataFrame(), (), Clock.NONE, Audit()))
+        self._lexicon = Lexicon(index, Language(bundle["language"]), self._weights, bundle["terms"])
+        self._scorer, self._codes = Scorer(index, self._weights), Codes(bundle["codes"])
+        self._meanings = Meanings(bundle["meanings"]) if "meanings" in bundle else None
+        self._sales, self._habits = sales, lru_cache(1 << 12)(self._find_habits)
 
     def answer(self, text: str, k: int, customer: object, filters: Filters, prefix: bool) -> pl.DataFrame:
         text = text[:LONGEST_QUERY].encode(errors="replace").decode()

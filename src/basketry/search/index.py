@@ -26,7 +26,9 @@ LONGEST_TEXT, LONGEST_WORD = 500, 40
 @dataclass(frozen=True)
 class Index:
     words: pl.DataFrame
-    """`word`, rising, with its `stem`, the `sales` of its products, and the `home` where most of them belong."""
+    """`word`, rising, with its `stem`, the `sales` of its products, and the `home` where most of them belong.
+
+    `backward` lists the words in the order of their endings."""
     start: np.ndarray
     """Where each word's run of `product` and `mark` starts. Products rise within a run."""
     product: np.ndarray
@@ -77,6 +79,7 @@ def build_index(products: pl.DataFrame, sales: np.ndarray, language: Language) -
     words = words.with_columns(
         sales=np.bincount(word, sales[product], len(words)),
         home=_commonest(word, (category if category.any() else head)[product], len(words)),
+        backward=pl.col("word").str.reverse().arg_sort(),
     )
     start = ragged.starts_of(np.bincount(word, minlength=len(words)))
     return Index(words, start, product, mark, length, sales.astype(np.float32), head, category)

@@ -29,18 +29,25 @@ def _array(_: Any, keys: Any, size: Any) -> Any:
     return kind(keys, types.int64), build
 
 
+@intrinsic
+def _bits(_: Any, places: Any) -> Any:
+    return types.int32(types.int32), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
 @inline
-def _meet(marks: Any, sums: Any, at: int, term: int, places: Any, gain: float, adjacent: float, near: float) -> None:
+def _meet(marks: Any, sums: Any, at: int, term: int, places: Any, gain: Any, adjacent: Any, near: Any) -> None:
     """A product has a word that stands for the term. Of several such words, the best counts."""
-    if marks[at + LAST] != term:
-        marks[at + BEFORE] = marks[at + NOW] if marks[at + LAST] == term - 1 else 0
-        marks[at + LAST], marks[at + NOW], sums[at + GAIN] = term, 0, 0
-    before = np.int64(marks[at + BEFORE])
-    gain += adjacent if before << 1 & places else near if (before << 2 | before >> 1) & places else 0.0
-    marks[at + NOW] |= places
+    # Written without branches: whether a product was met before cannot be predicted.
+    last, now = marks[at + LAST], marks[at + NOW]
+    same = -np.int32(last == term)
+    before = marks[at + BEFORE] & same | now & -np.int32(last == term - 1)
+    is_next, is_near = before << 1 & places != 0, (before << 2 | before >> 1) & places != 0
+    earned = sums[at + GAIN] * np.float32(last == term)
+    gain = max(gain + max(adjacent * np.float32(is_next), near * np.float32(is_near)), earned)
+    marks[at + LAST], marks[at + NOW], marks[at + BEFORE] = term, now & same | places, before
     marks[at + COVERED] |= places
-    sums[at + TOTAL] += max(gain - sums[at + GAIN], 0.0)
-    sums[at + GAIN] = max(gain, sums[at + GAIN])
+    sums[at + GAIN] = gain
+    sums[at + TOTAL] += gain - earned
 
 
 @inline
@@ -49,7 +56,8 @@ def _vote(heap: Any, size: int, facts: Any, groups: Any, votes: Any, weights: An
     best, total = score_in(heap[0]), 0.0
     for rank in range(size):
         item = item_of(heap[rank])
-        vote = facts[3 * item + 2] * max(1 - (best - score_in(heap[rank])) / weights[4], 0.0) ** 2
+        closeness = max(1 - (best - score_in(heap[rank])) / weights[4], 0.0)
+        vote = facts[3 * item + 2] * closeness * closeness  # `**` can raise, which a bare kernel must not.
         votes[groups[2 * item]] += vote
         votes[groups[2 * item + 1]] += vote
         total += vote
@@ -76,7 +84,7 @@ def _has(product: Any, low: int, high: int, item: int) -> bool:
 
 
 @bare(
-    *("int64", "int32", "uint32", "float32", "int32", "float64", "float64", None, None, None, None),
+    *("int64", "int32", "uint32", "float32", "int32", "float32", "float32", None, None, None, None),
     *("int32", "float32", "int32", "int64", "float64"),
     *("float64", None, "float64", "uint8", "float64", "int64", None, None, "int64", "float64", "int64"),
 )
@@ -94,23 +102,23 @@ def rank(
     product and a liking, rising, and ends past the last product. Other files' constants come as arguments, since only
     an edit to this one renews the compiled code.
     """
-    heap, size, next_own = _array(keys, room), 0, 0
+    heap, size, next_own, floor, named = _array(keys, room), 0, 0, np.float32(0), (1 << n_places) - 1
+    least, coverage, most_added = weights[0], weights[1], weights[5]
     for word in range(int(terms[5 * n_terms - 5])):
         cursor[word] = start[int(words[2 * word])]
     for number in range((n_products + tile - 1) // tile):
         low, n_met, word = number * tile, 0, 0
         for term in range(n_terms):
-            weight, as_head = terms[5 * term + 1], terms[5 * term + 2]
-            adjacent, near = terms[5 * term + 3], terms[5 * term + 4]
             while word < terms[5 * term]:
                 at, end, share = cursor[word], start[int(words[2 * word]) + 1], words[2 * word + 1]
+                weight, as_head = np.float32(share * terms[5 * term + 1]), np.float32(share * terms[5 * term + 2])
+                adjacent, near = np.float32(share * terms[5 * term + 3]), np.float32(share * terms[5 * term + 4])
                 while at < end and product[at] < low + tile:
                     place, role = product[at] - low, np.int64(mark[at]) >> n_places
-                    places = np.int64(mark[at]) & (1 << n_places) - 1
                     met[n_met] = place
                     n_met += marks[8 * place + LAST] == 0
-                    gain = share * (weight * roles[2 * role] + as_head * roles[2 * role + 1])
-                    _meet(marks, sums, 8 * place, term + 1, places, gain, share * adjacent, share * near)
+                    gain = weight * roles[2 * role] + as_head * roles[2 * role + 1]
+                    _meet(marks, sums, 8 * place, term + 1, np.int64(mark[at]) & named, gain, adjacent, near)
                     at += 1
                 cursor[word] = at
                 word += 1
@@ -118,17 +126,16 @@ def rank(
             at = 8 * (int(own[2 * next_own]) - low)
             sums[at + OWN] = own[2 * next_own + 1] if marks[at + LAST] else 0
             next_own += 1
-        floor = score_in(heap[0]) if size == room else np.float32(0)
         for one in range(n_met):
             at, item = 8 * met[one], low + met[one]
-            text = np.float64(sums[at + TOTAL])
-            # Sales and habit count in full only for a full match, so that they cannot make up for a missing word.
-            score = text + (facts[3 * item] + sums[at + OWN]) * min(text, 1.0) ** 2
-            if score + weights[1] >= floor and text >= weights[0] and eligible[item]:
-                covered, count = marks[at + COVERED], 0
-                while covered:
-                    covered, count = covered & (covered - 1), count + 1
-                size = offer(heap, size, key_of(score + weights[1] * count * facts[3 * item + 1], item))
+            text, liking = sums[at + TOTAL], sums[at + OWN]
+            if text + liking + most_added > floor and text >= least and eligible[item]:
+                # Sales and habit count in full only for a full match, so that they cannot make up for a missing word.
+                score = text + (facts[3 * item] + liking) * min(text * text, np.float32(1))
+                score += coverage * np.float32(_bits(marks[at + COVERED])) * facts[3 * item + 1]
+                if score > floor:
+                    size = offer(heap, size, key_of(score, item))
+                    floor = score_in(heap[0]) if size == room else floor
             for field in range(8):
                 marks[at + field] = 0
     best_first(heap, size)

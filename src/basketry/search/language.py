@@ -25,6 +25,8 @@ LITTLE_WORDS = {
 """Those that only join words, and those that also open an aside: tuna *in* water is no water."""
 HEAD_FIRST = {"arabic", "catalan", "french", "indonesian", "italian", "portuguese", "romanian", "spanish"}
 """Milk chocolate is chocolate, and so is *chocolat au lait*."""
+COMPOUNDING = {"danish", "dutch", "finnish", "german", "hungarian", "norwegian", "swedish"}
+"""*Vollmilch* is milk."""
 NUMERALS = {"english": "one two three four five six seven eight nine ten eleven twelve"}
 
 
@@ -42,11 +44,23 @@ class Language:
         self.opening = frozenset(opening.split())
         self.little = self.opening | frozenset(joining.split())
         self.head_first = name in HEAD_FIRST
+        self.compounds, self._is_english = name in COMPOUNDING, name == "english"
         self._numerals = {word: str(value) for value, word in enumerate(NUMERALS.get(name, "").split(), 1)}
         self._stemmer = None if name == NONE else Stemmer.Stemmer(name, 0)
         self._lock = threading.Lock()  # A stemmer has state.
 
+    def singular(self, word: str) -> str:
+        """The English stemmer parts shelves from shelf, and knives from knife."""
+        if word.endswith(("elves", "alves", "eaves", "oaves", "arves")) and not word.endswith("valves"):
+            return word[:-3] + "f"
+        return word[:-3] + "fe" if word.endswith("knives") else word
+
+    def is_plural(self, one: str, other: str) -> bool:
+        """Whether two words of one stem differ only in number. "Nails" is closer to "nail" than "nailing" is."""
+        return not self._is_english or (one.endswith("s") != other.endswith("s") and abs(len(one) - len(other)) < 3)
+
     def stems(self, words: list[str]) -> list[str]:
+        words = [self.singular(word) for word in words] if self._is_english else words
         with self._lock:
             stems = self._stemmer.stemWords(words) if self._stemmer else words
         return [self._numerals.get(word, stem) for word, stem in zip(words, stems, strict=True)]

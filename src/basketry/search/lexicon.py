@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from math import log
 from typing import NamedTuple
 
 import numpy as np
 
+from basketry.data import ragged
 from basketry.data.words import UNITS, is_number
 from basketry.search.index import PLACES, Index
 from basketry.search.language import Language
-from basketry.search.spelling import SLIP, Speller
+from basketry.search.spelling import LAST_LETTER, SLIP, Speller, sound
 from basketry.search.weights import Weights
+from basketry.storage.bundle import Bundle
 
-REMEMBERED = 1 << 15
+REMEMBERED, PREPARED = 1 << 15, 6_000
 COMPLETIONS, KIN, TYPOS = 48, 6, 3
 RARE, COMMONER = 0.002, 4
 """A word of this share of the products may still be a slip for one that is this many times as common."""
@@ -31,10 +33,14 @@ class Term(NamedTuple):
     """The catalogue's words that can stand for it → the share of its weight that each earns."""
     typed: str = ""
     """What was typed, if that is no word of the catalogue."""
+    is_wild: bool = False
+    """Whether it is a guess so far from what was typed that it counts only beside a surer term."""
 
 
 class Lexicon:
-    def __init__(self, index: Index, language: Language, weights: Weights) -> None:
+    def __init__(self, index: Index, language: Language, weights: Weights, prepared: Bundle | None = None) -> None:
+        self._prepared = prepared or {}
+        self._rows = {code: row for row, code in enumerate(prepared["word"].tolist())} if prepared else {}
         self.index, self.language, self.weights = index, language, weights
         self.words: list[str] = index.words["word"].to_list()
         self.counts: list[int] = np.diff(index.start).tolist()
@@ -43,8 +49,8 @@ class Lexicon:
         self._forms: dict[str, list[int]] = {}
         for code in self.codes.values():
             self._forms.setdefault(self._stems[code], []).append(code)
-        self._appeal = np.diff(index.start) + index.words["sales"].to_numpy()
-        self._home = index.words["home"].to_numpy()
+        self._appeal: list[float] = (np.diff(index.start) + index.words["sales"].to_numpy()).tolist()
+        self._home, self._backward = index.words["home"].to_list(), index.words["backward"].to_list()
         self.terms, self.completed = lru_cache(REMEMBERED)(self._terms), lru_cache(REMEMBERED)(self._completed)
         self.forms = lru_cache(REMEMBERED)(self._forms_of)
 
@@ -52,20 +58,33 @@ class Lexicon:
     def _speller(self) -> Speller:
         return Speller(self.words, self.counts)
 
+    def prepare(self) -> Bundle:
+        """The terms of the commonest words, worked out once for the saved shop, so that no query waits for them."""
+        words = self._commonest([code for word, code in self.codes.items() if word.isalpha()], PREPARED)
+        terms = [self._terms(self.words[code])[0] for code in words]
+        return {
+            "word": np.array(words, dtype=np.int32),
+            "weight": np.array([term.weight for term in terms]),
+            "start": ragged.starts_of(np.array([len(term.shares) for term in terms], dtype=np.int64)),
+            "code": np.array([code for term in terms for code in term.shares], dtype=np.int32),
+            "share": np.array([share for term in terms for share in term.shares.values()]),
+        }
+
     def _forms_of(self, word: str) -> dict[int, float]:
         """The word and the others of its stem."""
-        own, weights = self.codes.get(word), self.weights
-        stem = self.language.stems([word])[0] if own is None else self._stems[own]
-        shares = {}
-        for code in self._forms.get(stem, ()):
-            is_plural = (
-                self.words[code].endswith("s") != word.endswith("s") and abs(len(self.words[code]) - len(word)) < 3
-            )
-            shares[code] = 1.0 if code == own else weights.plural if is_plural else weights.same_stem
+        own, weights, shares = self.codes.get(word), self.weights, {}
+        for code in self._forms.get(self.language.stems([word])[0] if own is None else self._stems[own], ()):
+            is_close = self.language.is_plural(word, self.words[code]) or is_number(word) != is_number(self.words[code])
+            shares[code] = 1.0 if code == own else weights.plural if is_close else weights.same_stem
         return shares
 
     def _terms(self, token: str) -> tuple[Term, ...]:
         """One term, or two for words that were run together. A term that nothing can stand for has no shares."""
+        if (row := self._rows.get(self.codes.get(token, -1))) is not None:
+            ready = self._prepared
+            run = slice(*ready["start"][row : row + 2].tolist())
+            shares = dict(zip(ready["code"][run].tolist(), ready["share"][run].tolist(), strict=True))
+            return (Term(token, ready["weight"].item(row), shares),)
         weights, shares = self.weights, dict(self.forms(token))
         if is_number(token):
             number, _, unit = token.partition(" ")
@@ -76,9 +95,18 @@ class Lexicon:
             shares[unit_code] = weights.plural
         if not shares:
             return self._guess(token)
-        variants, slips = self._commoner(token, shares)
-        groups = (*self._kin(token), (slips, weights.slip), (variants, weights.variant), (shares, 1))
+        homes = {self._home[code] for code in shares} - {0}
+        variants, slips = self._spellings(token, shares, homes)
+        groups = ((self._kin(token, homes), 1), (slips, weights.slip), (variants, weights.variant), (shares, 1))
         return (Term(token, self._weight(shares | variants), _best(*groups)),)
+
+    def joined(self, first: str, second: str) -> dict[int, float]:
+        """The forms of the one word that two make. Most pairs make none, which their beginning shows."""
+        return self.forms(first + second) if self._beginning_of(first + second[:2]) else {}
+
+    def _beginning_of(self, text: str) -> bool:
+        at = bisect_left(self.words, text)
+        return at < len(self.words) and self.words[at].startswith(text)
 
     def _weight(self, codes: Iterable[int]) -> float:
         n = len(self.index.length)
@@ -86,53 +114,77 @@ class Lexicon:
         return (0.2 + log(1 + (n - having + 0.5) / (having + 0.5))) ** self.weights.rarity
 
     def _beginning(self, text: str, most: int) -> list[int]:
-        """The words that begin so: those with the most products and sales."""
-        low, high = bisect_left(self.words, text), bisect_left(self.words, text + "\U0010ffff")
-        codes = (
-            range(low, high) if high - low <= most else low + np.argsort(-self._appeal[low:high], kind="stable")[:most]
+        low, high = bisect_left(self.words, text), bisect_left(self.words, text + LAST_LETTER)
+        return self._commonest(range(low, high), most)
+
+    def _ending(self, text: str, most: int) -> list[int]:
+        low = bisect_left(self._backward, text[::-1], key=lambda code: self.words[code][::-1])
+        high = low
+        while high < len(self._backward) and self.words[self._backward[high]].endswith(text):
+            high += 1
+        return self._commonest([one for one in self._backward[low:high] if len(self.words[one]) > len(text) + 2], most)
+
+    def _commonest(self, codes: Sequence[int], most: int) -> list[int]:
+        """Those with the most products and sales."""
+        kept = codes if len(codes) <= most else sorted(codes, key=self._appeal.__getitem__, reverse=True)[:most]
+        return [code for code in kept if self.counts[code]]
+
+    def _kin(self, word: str, homes: set[int]) -> dict[int, float]:
+        """Words that hold this one, or that it holds. "Bath" says more of "bathroom" if they share a home."""
+        if len(word) < 4:
+            return {}
+        weights, compounds = self.weights, self.language.compounds
+        parts = [word[:cut] for cut in range(4, len(word) - 1)] + [word[cut:] for cut in range(3, len(word) - 3)]
+        groups = (
+            ([self.codes[part] for part in parts if part in self.codes], weights.shorter),
+            (self._beginning(word, KIN), weights.longer),
+            (self._ending(word, COMPLETIONS if compounds else KIN), weights.compound if compounds else weights.ending),
         )
-        return [int(code) for code in codes if self.counts[code]]
+        return {
+            code: max(share, weights.kin_at_home) if self._home[code] in homes else share
+            for codes, share in groups
+            for code in codes
+        }
 
-    def _kin(self, word: str) -> list[tuple[dict[int, float], float]]:
-        """ "Bath" is some evidence of "bathroom", and the other way round."""
-        longer = self._beginning(word, KIN) if len(word) > 3 else ()
-        parts = [part for cut in range(4, len(word) - 2) for part in (word[:cut], word[-cut:])]
-        shorter = [self.codes[part] for part in parts if part in self.codes]
-        return [(dict.fromkeys(longer, 1), self.weights.longer), (dict.fromkeys(shorter, 1), self.weights.shorter)]
+    def _spellings(self, word: str, forms: dict[int, float], homes: set[int]) -> tuple[dict[int, float], ...]:
+        """Other spellings of the same thing, as "yogurt" is of "yoghurt"; and words that a rare one may be a slip for.
 
-    def _commoner(self, word: str, forms: dict[int, float]) -> tuple[dict[int, float], dict[int, float]]:
-        """Far commoner words that are a slip away: those at home on the same shelf, and the others.
-
-        The first are spellings of the same thing, as "yogurt" is for "yoghurt". "Butter" is none for "batter".
+        A spelling sounds alike and is longer or shorter, or else it is far commoner and has the same home.
+        So "butter" is none of "batter".
         """
         having = sum(self.counts[code] for code in forms) if word in self.codes else 1
+        is_rare = having <= 1 + RARE * len(self.index.length)
         variants: dict[int, float] = {}
         slips: dict[int, float] = {}
-        if having <= 1 + RARE * len(self.index.length):
-            homes = {self._home[code] for code in forms}
-            for code, _ in self._speller.near(word, 1 + (len(word) > 4))[:TYPOS]:
-                if code not in forms and self.counts[code] >= COMMONER * having:
-                    (variants if self._home[code] in homes else slips).update(self.forms(self.words[code]))
+        if len(word) > 4 or (is_rare and len(word) > 3):
+            for code, _ in self._speller.near(word, 1 + (is_rare and len(word) > 5))[:TYPOS]:
+                other, is_home = self.words[code], self._home[code] in homes
+                is_alike = len(word) > 4 and abs(len(other) - len(word)) == 1 and sound(other) == sound(word)
+                is_alike = is_alike and self.counts[code] * COMMONER >= having
+                is_commoner = is_rare and self.counts[code] >= COMMONER * having
+                if code not in forms and (is_alike or is_commoner):
+                    (variants if is_home or (is_alike and is_commoner) else slips).update(self.forms(other))
         return variants, slips
 
     def _guess(self, word: str) -> tuple[Term, ...]:
         """For a word that the catalogue lacks: two words, a slip of the finger, or the start of a longer one."""
+        if self.language.compounds and len(word) > 3 and (longer := self._ending(word, COMPLETIONS)):
+            return (Term(word, self._weight(longer), self._kin(word, set())),)
         slips = self._speller.near(word)[:TYPOS] or self._speller.near(word.removesuffix("s"), 1)[:TYPOS]
-        likeliest = slips[0][1] if slips else -np.inf
         halves, together = self._split(word)
-        if together and log(together) - 3 > likeliest:
+        if together and (not slips or log(together) - 3 > slips[0][1]):
             return tuple(self.terms(half)[0] for half in halves)
-        longer = self._beginning(word, KIN) if len(word) > 2 else []
-        slips += [(code, log(self.counts[code]) - SLIP) for code in longer]
-        if slips:
-            slips.sort(key=lambda slip: -slip[1])
-            meant, *others = (self.words[code] for code, odds in slips if odds > slips[0][1] - 4)
-            term = self.terms(meant)[0]
-            shares = _best(*((self.forms(other), self.weights.other_typo) for other in others), (term.shares, 1))
-            return (Term(meant, term.weight, shares, word),)
-        if halves and min(map(len, halves)) > 2 and len(word) > 6:
+        slips += [(code, log(self.counts[code]) - SLIP) for code in self._beginning(word, KIN) if len(word) > 2]
+        if not slips and halves and min(map(len, halves)) > 2 and len(word) > 6:
             return tuple(self.terms(half)[0] for half in halves)
-        return (Term(word, self._weight(()), _best(*self._kin(word)) if len(word) > 7 else {}),)
+        is_wild, weights = not slips, self.weights
+        slips = sorted(slips or self._speller.near(word, wild=True)[:TYPOS], key=lambda slip: -slip[1])
+        if not slips:
+            return (Term(word, self._weight(()), self._kin(word, set()) if len(word) > 7 else {}, is_wild=True),)
+        meant, *others = (self.words[code] for code, odds in slips if odds > slips[0][1] - 4)
+        term = self.terms(meant)[0]
+        shares = _best(*((self.forms(other), weights.other_typo) for other in others), (term.shares, 1))
+        return (Term(meant, term.weight * (weights.wild if is_wild else weights.typo), shares, word, is_wild),)
 
     def _split(self, word: str) -> tuple[tuple[str, ...], int]:
         """The best cut into two known words, and the number of names in which they follow each other."""
@@ -180,9 +232,9 @@ class Lexicon:
 
 
 def _best(*groups: tuple[dict[int, float], float]) -> dict[int, float]:
-    """Each word's highest share, where each group is scaled by its factor."""
+    """Each word's highest share, where each group is scaled by its factor. The highest come first."""
     best: dict[int, float] = {}
     for shares, factor in groups:
         for code, share in shares.items():
             best[code] = max(best.get(code, 0), share * factor)
-    return best
+    return dict(sorted(best.items(), key=lambda item: -item[1]))

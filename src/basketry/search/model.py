@@ -13,19 +13,20 @@ import polars as pl
 
 from basketry.compute.pool import Pool
 from basketry.compute.settings import RunSettings
-from basketry.data.audit import Audit
 from basketry.data.build import CATALOGUE
-from basketry.data.clock import DAY, Clock
+from basketry.data.clock import DAY
 from basketry.data.dataset import Dataset
 from basketry.data.ids import spell
 from basketry.data.lists import MAX_K, Filters, Some
 from basketry.errors import BasketryError, require_whole
 from basketry.search.answers import Answers
 from basketry.search.codes import code_table
-from basketry.search.index import Index, build_index
+from basketry.search.index import build_index
 from basketry.search.language import Language
+from basketry.search.lexicon import Lexicon
 from basketry.search.semantic import Meanings
 from basketry.search.settings import SearchSettings
+from basketry.search.weights import Weights
 from basketry.storage.bundle import Bundle
 
 HALF_LIFE = 120 * DAY
@@ -51,11 +52,14 @@ class Search(SearchSettings, RunSettings):
             from basketry.readers.catalogue import read_catalogue_or_sales
 
             data = read_catalogue_or_sales(data)
-        bundle = {
+        language = Language(self.language)
+        index = build_index(data.products, _sales(data), language)
+        bundle: Bundle = {
             "language": self.language,
             # A copy of its own lets search answer without reading the purchases.
             "catalogue": data.products.select("product", *CATALOGUE),
-            "index": vars(build_index(data.products, _sales(data), Language(self.language))),
+            "index": vars(index),
+            "terms": Lexicon(index, language, Weights()).prepare(),
             "codes": code_table(data.products),
         }
         if self.semantic or self.semantic_model is not None:
@@ -88,10 +92,7 @@ class Search(SearchSettings, RunSettings):
         bundle = self.to_bundle()
         with self._lock:
             if self._answers is None:
-                catalogue = Dataset(bundle["catalogue"], pl.DataFrame(), (), Clock.NONE, Audit())
-                meanings = Meanings(bundle["meanings"]) if "meanings" in bundle else None
-                index = Index(**bundle["index"])
-                self._answers = Answers(catalogue, index, bundle["codes"], meanings, bundle["language"], self._data)
+                self._answers = Answers(bundle, self._data)
             return self._answers
 
     def to_bundle(self) -> Bundle:

@@ -31,8 +31,11 @@ def parse(text: str, lexicon: Lexicon, prefix: bool) -> Query:
     terms: list[Term] = []
     head, is_aside, last = -1, False, ""
     for place, token in enumerate(found):
-        # As it is typed, "milk in" may be heading for "instant", or for nothing that matters.
-        if token == BREAK or (token in language.little and (place != unfinished or terms)):
+        if token in language.little and place == unfinished:  # "Sweet on" may be on its way to onions, or may not.
+            term = lexicon.completed(token)[0]
+            terms.append(term._replace(weight=term.weight * lexicon.weights.unfinished_little))
+            break
+        if token == BREAK or token in language.little:
             is_aside, last = is_aside or (head >= 0 and token in language.opening), ""
             continue
         if (
@@ -44,14 +47,16 @@ def parse(text: str, lexicon: Lexicon, prefix: bool) -> Query:
         ):
             continue  # "For a headache" asks for no vitamin A.
         new = list(lexicon.completed(token) if place == unfinished else lexicon.terms(token))
-        if last and not is_number(token) and (joined := lexicon.forms(last + token)):
+        if last and not is_number(token) and (joined := lexicon.joined(last, token)):
             new = _compound(terms.pop(), new, last, token, joined, lexicon)
         for term in new:
             terms.append(term._replace(weight=term.weight * lexicon.weights.query_aside) if is_aside else term)
         if not is_number(token) and not is_aside and (head < 0 or not language.head_first):
             head = len(terms) - 1
         head, last = min(head, len(terms) - 1), "" if is_number(token) or len(new) > 1 else token
-    return Query(terms[:MOST_TERMS], head, _phrases(text, lexicon) if not text.isalnum() else [])
+    if all(term.is_wild or not term.shares or is_number(term.text) for term in terms):
+        terms = [term._replace(shares={}) if term.is_wild else term for term in terms]
+    return Query(terms[:MOST_TERMS], head, _phrases(text, lexicon) if not text.isascii() or '"' in text else [])
 
 
 def _compound(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import threading
 from array import array
 from itertools import chain
@@ -14,9 +15,9 @@ from basketry.search.index import HEAD, PLACES, SHELVED, Index
 from basketry.search.query import Query
 from basketry.search.weights import Weights
 
-TILE = 2_048
+TILE = 4_096
 """Products are scored this many at a time, so that a query's memory stays in the cache whatever the catalogue."""
-VOTERS = 100
+VOTERS = 48
 WORKSPACE = 1 << 12
 NOBODY = np.array([np.inf, 0.0])
 
@@ -40,8 +41,9 @@ class Scorer:
         roles = np.resize(roles, SHELVED)
         roles = np.column_stack([np.r_[roles, roles + weights.shelved], np.arange(2 * SHELVED) % SHELVED == HEAD])
         general = [weights.least, weights.coverage, weights.category_vote, weights.head_vote, weights.vote_reach]
+        general.append(weights.coverage + facts[:, 0].max(initial=0) + 1e-4)
         arrays = (index.start, index.product, index.mark, facts, groups, general, roles)
-        kinds = (np.int64, np.int32, np.uint32, np.float32, np.int32, np.float64, np.float64)
+        kinds = (np.int64, np.int32, np.uint32, np.float32, np.int32, np.float32, np.float32)
         self._arrays = [np.ascontiguousarray(one, kind) for one, kind in zip(arrays, kinds, strict=True)]
         self._fixed = [*(one.ctypes.data for one in self._arrays), self._n, PLACES, TILE, VOTERS]
         self._n_groups, self._local = int(groups.max(initial=0)) + 1, threading.local()
@@ -76,7 +78,19 @@ class Scorer:
             "basketry.search.kernels:rank",
             *self._fixed,
             *self._workspace(len(words) // 2),
-            *(_at(terms), n_terms, _at(words), eligible, own, _at(keys), room, k, _at(best), _at(scores), _at(used)),
+            *(
+                _at(terms),
+                n_terms,
+                _at(words),
+                _address(eligible),
+                _address(own),
+                _at(keys),
+                room,
+                k,
+                _at(best),
+                _at(scores),
+                _at(used),
+            ),
         )
         rows = list(zip(*[iter(used[: count * n_terms])] * n_terms, strict=True))
         return Hits(np.frombuffer(best, np.int64, count), np.frombuffer(scores, np.float64, count), rows)
@@ -84,3 +98,8 @@ class Scorer:
 
 def _at(values: array) -> int:
     return values.buffer_info()[0]
+
+
+def _address(values: np.ndarray) -> int:
+    """Several times as fast as `values.ctypes.data`."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(values))

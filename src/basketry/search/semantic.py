@@ -38,9 +38,9 @@ class Encoder:
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         try:
             self._session = onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
-            self._tokenizer = Tokenizer.from_str(vocabulary)
-            self._tokenizer.no_padding()
-            self._tokenizer.enable_truncation(LONGEST)
+            tokenizer = Tokenizer.from_str(vocabulary)
+            tokenizer.padding = None
+            self._tokenizer = tokenizer.compile()
             self.encode(["a test"])
         except Exception as error:  # Both libraries raise plain exceptions.
             cause = str(error).partition("\n")[0][:120]
@@ -49,7 +49,7 @@ class Encoder:
             ) from None
 
     def encode(self, texts: list[str]) -> np.ndarray:
-        pieces = [self._tokenizer.encode(text).ids for text in texts]
+        pieces = [self._tokenizer.encode(text).ids[:LONGEST] for text in texts]
         mask = np.arange(max(map(len, pieces))) < np.array([len(one) for one in pieces])[:, None]
         ids = np.zeros(mask.shape, dtype=np.int64)
         ids[mask] = np.concatenate(pieces)

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
+from functools import lru_cache
 from math import log
 
 import numpy as np
 from rapidfuzz.distance import OSA
+from rapidfuzz.process import extract
 
 SLIP = 5.0
 """The log odds against one wrong, missing, spare or swapped letter."""
+LAST_LETTER = "\U0010ffff"
 _ALIKE = str.maketrans("kqzy", "ccsi")
 _DOUBLED, _VOWELS = re.compile(r"(.)\1+"), re.compile("(?<=.)[aeiou]+")
 
@@ -19,29 +22,30 @@ class Speller:
     def __init__(self, words: list[str], counts: list[int]) -> None:
         self._words, self._counts = words, counts
         codes = [code for code, word in enumerate(words) if counts[code] and len(word) > 2 and word[0] > "9"]
-        self._codes = np.array(sorted(codes, key=lambda code: len(words[code])), dtype=np.int64)
-        spellings = [words[code] for code in self._codes.tolist()]
-        self._lengths = list(map(len, spellings))
+        self._codes = sorted(codes, key=lambda code: len(words[code]))
+        spellings = [words[code] for code in self._codes]
+        self._spellings, self._lengths = np.array(spellings, dtype=object), list(map(len, spellings))
         points = np.frombuffer("".join(spellings).encode("utf-32-le"), dtype=np.uint32)
         starts = np.cumsum([0, *self._lengths])[:-1]
         self._letters = np.bitwise_or.reduceat(np.uint32(1) << (points & 31), starts)
 
-    def near(self, word: str, most: int = 3) -> list[tuple[int, float]]:
+    def near(self, word: str, most: int = 3, wild: bool = False) -> list[tuple[int, float]]:
         """Each with its log odds, best first. A longer word may have more slips, and more still if it sounds alike."""
         size = len(word)
-        free, reach = (size > 3) + (size > 6), min((size > 2) + (size > 4) + (size > 7), most)
+        reach = min((size > 2) + (size > 4) + (size > 7), most)
+        free = reach if wild else (size > 3) + (size > 6)
         if not reach:
             return []
         low, high = bisect_left(self._lengths, size - reach), bisect_left(self._lengths, size + reach + 1)
         letters, others = np.uint32(sum({1 << (ord(letter) & 31) for letter in word})), self._letters[low:high]
         # A slip brings at most one new letter and loses at most one, which rules out nearly every word at once.
-        close = np.flatnonzero(np.bitwise_count(others ^ letters) <= min(2 * reach, 3 + (size > 7)))
-        found, sound = [], ""
-        for code in self._codes[low + close].tolist():
-            other = self._words[code]
-            if (slips := OSA.distance(word, other, score_cutoff=reach)) <= reach:
-                sound = sound or _sound(word)
-                is_alike, is_first = _sound(other) == sound, other[0] == word[0]
+        close = low + (np.bitwise_count(others ^ letters) <= min(2 * reach, 3 + (size > 7))).nonzero()[0]
+        found = []
+        for other, slips, at in extract(
+            word, self._spellings[close].tolist(), scorer=OSA.distance, score_cutoff=reach, limit=None
+        ):
+            if slips:
+                is_alike, is_first, code = sound(other) == sound(word), other[0] == word[0], self._codes[close[at]]
                 if slips <= free + is_alike and (is_first or is_alike or slips == 1):
                     cost = SLIP * slips - 2.5 * is_alike + 2 * (not is_first) - (len(other) > size)
                     found.append((code, log(self._counts[code]) - cost))
@@ -52,7 +56,7 @@ class Speller:
         having: dict[str, int] = {}
         if len(start) > 3:
             words = self._words
-            for code in range(bisect_left(words, start[0]), bisect_left(words, start[0] + "\U0010ffff")):
+            for code in range(bisect_left(words, start[0]), bisect_left(words, start[0] + LAST_LETTER)):
                 if OSA.distance(start, head := words[code][: len(start) + 1], score_cutoff=2) <= 2:
                     for one in {head, head[: len(start)]}:
                         if OSA.distance(start, one) == 1:
@@ -60,6 +64,9 @@ class Speller:
         return max(having, key=lambda one: (having[one], one), default="")
 
 
-def _sound(word: str) -> str:
+@lru_cache(1 << 14)
+def sound(word: str) -> str:
     """The consonants, roughly as they are heard."""
-    return _VOWELS.sub("", _DOUBLED.sub(r"\1", word.replace("ph", "f").translate(_ALIKE)))
+    return _VOWELS.sub(
+        "", _DOUBLED.sub(r"\1", word.replace("ph", "f").replace("dg", "g").replace("gh", "g").translate(_ALIKE))
+    )

@@ -1,0 +1,45 @@
+"""The extra `semantic`. Its model is downloaded in CI; elsewhere it must be in Hugging Face's cache."""
+
+import os
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import basketry as bk
+from basketry.search.semantic import NETWORKS, TOKENIZER
+from basketry.search.settings import SENTENCE_MODEL
+from tests.search.grocer import PRODUCTS
+
+CATALOGUE = pl.concat([PRODUCTS, pl.DataFrame({"product": "A", "name": "Aspirin Pain Reliever"})], how="diagonal")
+
+
+@pytest.fixture(scope="module")
+def model_folder():
+    hub, in_ci = pytest.importorskip("huggingface_hub"), os.environ.get("CI") == "true"
+    pytest.importorskip("onnxruntime")
+    try:
+        paths = [
+            hub.hf_hub_download(SENTENCE_MODEL, name, local_files_only=not in_ci) for name in (TOKENIZER, NETWORKS[0])
+        ]
+    except Exception as error:
+        pytest.skip(f"{SENTENCE_MODEL} cannot be had ({type(error).__name__}); with CI=true it is downloaded")
+    return Path(paths[0]).parent
+
+
+def test_meaning_finds_what_words_cannot_and_leaves_the_rest(model_folder, tmp_path):
+    bk.fit(CATALOGUE, only="search", semantic_model=model_folder).save(tmp_path / "shop")
+    shop, plain = bk.load(tmp_path / "shop"), bk.fit(CATALOGUE, only="search")
+    assert plain.search("something for a headache").is_empty()
+    assert shop.search("something for a headache").select("product", "reason").row(0) == ("A", "close in meaning")
+    assert "A" not in shop.search("something for a headache", exclude="A")["product"]
+    for query in ("choclate milk", "baking soda", "9", "xqzv wkkp", "asdfgh", "", "\ud800"):
+        assert shop.search(query, 1)["product"].to_list() == plain.search(query, 1)["product"].to_list()
+
+
+def test_a_damaged_model_is_named(tmp_path):
+    pytest.importorskip("onnxruntime")
+    for name in ("model.onnx", TOKENIZER):
+        (tmp_path / name).write_text("not a model")
+    with pytest.raises(bk.BasketryError, match="cannot be run"):
+        bk.Search(semantic_model=tmp_path).fit(CATALOGUE)
