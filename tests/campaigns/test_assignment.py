@@ -1,3 +1,4 @@
+import os
 from itertools import product
 
 import numpy as np
@@ -50,6 +51,12 @@ def test_prices_and_repair_come_near_the_relaxed_optimum(seed):
     found = solved(problem, core=1)
     assert 0.995 * best <= found.gain <= best + 1e-6 and best * (1 - 1e-6) <= found.bound <= 1.005 * best
     assert solved(problem, core=60).gain >= max(found.gain, 0.999 * best)
+
+
+def test_the_solver_prints_nothing(capfd):
+    found = solved(case(2, 200, 10))
+    os.write(1, b"the list")
+    assert capfd.readouterr().out == "the list" and found.gain > 0.9999 * found.bound
 
 
 def test_customers_who_are_all_alike_do_not_crowd_one_coupon():

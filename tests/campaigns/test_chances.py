@@ -33,8 +33,9 @@ def test_chances_are_near_the_truth(size, days):
     truth = np.column_stack([store().chance(one, days)[who] for one in sets])
     assert found.chance.mean() == pytest.approx(truth.mean(), rel=0.15)
     assert np.corrcoef(found.chance.ravel(), truth.ravel())[0, 1] > 0.85
+    slack = 0.09 if days < 100 else 0.15  # Beyond the longest window learnt, the rule extrapolates.
     for band in np.array_split(np.argsort(found.chance, axis=None), 5):
-        assert found.chance.ravel()[band].mean() == pytest.approx(truth.ravel()[band].mean(), abs=0.09)
+        assert found.chance.ravel()[band].mean() == pytest.approx(truth.ravel()[band].mean(), abs=slack)
 
 
 def test_learning_beats_the_rule_and_sees_who_has_lapsed():

@@ -65,6 +65,11 @@ def test_a_fault_is_named_with_its_line(file, old, new, words):
         read_offers(file(CLEAN.replace(old, new)), coupons=True, budget=True)
 
 
+def test_a_coupon_spelled_in_two_ways_has_one_stock(file):
+    sheet = read_offers(file("coupon,product,stock\nBABY,1,5\nbaby,2,5\nＢＡＢＹ.,3,\n"), coupons=True)
+    assert sheet.offers.select("offer", "stock").rows() == [("BABY", 5)] and len(sheet.covers) == 3
+
+
 def test_a_discount_in_words_is_passed_on_without_a_budget(file):
     sheet = read_offers(file(CLEAN.replace("1.25", "2 for 1")), coupons=True)
     assert sheet.others["cost"].to_list() == ["0.5", "2 for 1"] and not sheet.offers["cost"].count()
@@ -84,6 +89,7 @@ def test_products_by_name_without_zeros_in_a_list_or_unknown(file, caplog):
         ("customer\n7\naB\n", [0, 2]),
         ("7\n8.0\n", [0, 1]),
         ("8\n", [1]),
+        ("customer,\n7,\n8,\n", [0, 1]),
         ("Unsubscribed\n007\nnobody\n", [0]),
         ("7,moved away\n8,asked\n", [0, 1]),
         (" B@Example.com\n", [1, 3]),

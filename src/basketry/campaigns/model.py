@@ -20,7 +20,7 @@ from basketry.errors import BasketryError
 from basketry.ranker.learner import Learner, Recipe, calibrated, calibration, log_loss
 from basketry.storage.bundle import Bundle
 
-RECIPE = Recipe(0, 2, (48, 16), 2, 0)
+RECIPE = Recipe(0, 2, (48, 16), 4, 0)
 FEWEST_CUSTOMERS, FEWEST_PURCHASES = 40, 500
 ROWS_PER_TASK = 1 << 14
 MAX_PAIRS = 250_000_000
@@ -54,7 +54,7 @@ class Chances:
             vars(self).pop(name, None)
         if data.n_customers < FEWEST_CUSTOMERS:
             return self
-        with Pool(self.threads, calls_blas=True) as pool:
+        with Pool(self.threads) as pool:
             found = gather_examples(data, self.groups, pool, self.seed)
             if found is None or found[0].label.sum() < FEWEST_PURCHASES:
                 return self

@@ -100,7 +100,9 @@ def read_offers(
             f"The offer on {table.locate(early['row'][0])} of {table.name} ends before it starts: mend it."
         )
 
-    rows = rows.with_columns(offer=pl.coalesce("offer", "text"))
+    # One coupon spelled in two ways would get its stock twice. Product ids may differ by letter case alone.
+    alike = pl.col("offer").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|\.$", "")
+    rows = rows.with_columns(offer=pl.coalesce(pl.col("offer").first().over(alike), "text"))
     if budget and len(free := rows.filter(pl.col("cost").count().over("offer") == 0)):
         raise BasketryError(
             f"A budget needs the cost of the offer on {table.locate(free['row'][0])} of {table.name}: give what one "
@@ -248,7 +250,7 @@ def _is_customer(table: Table, name: str) -> bool:
 
 def _plain(values: pl.Series, kind: str) -> pl.Series:
     text = values.cast(pl.String).str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s", "")
-    text = text.str.replace(r"^0*([0-9]+?)(?:[.,]0+)?$", "$1")
+    text = text.str.strip_chars(",;'\"").str.replace(r"^0*([0-9]+?)(?:[.,]0+)?$", "$1")
     if kind == "phone":  # With or without the country's prefix.
         return text.str.replace_all(r"\D", "").str.extract(r"([0-9]{6,9})$")
     return text.str.extract(r"([^<>:,;]+@[^<>,;]+)") if kind == "email" else text

@@ -65,7 +65,7 @@ class Campaigning:
         offers
             A file or a frame, with a column of products or categories.
         min_chance
-            A relevant offer has this chance or more, and was bought before or is above its mean chance.
+            A relevant offer has this chance or more, and reaches its mean chance or is one product bought before.
         settings
             Those of `audience`, and `wide`, `in_stock`, `columns`, `date_format` and `decimal`.
         """

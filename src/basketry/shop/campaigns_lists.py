@@ -58,7 +58,9 @@ class Mailing:
 
     def on_sale(self, k: int, min_chance: float) -> Campaign:
         chance = self.forecast.chance
-        relevant = (chance >= min_chance) & ((self.forecast.trips > 0) | (chance > self.mean))
+        # Nearly everyone has bought something of a wide offer.
+        is_theirs = (self.forecast.trips > 0) & (np.diff(self.flyer.offers.start) == 1)
+        relevant = (chance >= min_chance) & (is_theirs | (chance >= self.mean))
         runs = np.arange(0, chance.size + 1, chance.shape[1])
         rows, offers = np.divmod(
             top_k(np.where(relevant, chance, np.float32(-np.inf)).ravel(), runs, k)[1], chance.shape[1]
