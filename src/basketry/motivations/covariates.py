@@ -129,7 +129,7 @@ class Covariate:
 
     @property
     def contrasts(self) -> np.ndarray:
-        """Features × features: row k is the change that sets level k against the other known ones, or raises the number."""
+        """Features × features: row k sets level k against the other known ones, or raises the number."""
         if self.limits:
             return np.eye(len(self.means))
         if len(self.levels) == 1:
