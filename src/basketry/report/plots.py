@@ -71,7 +71,8 @@ def against(
     traces: list[dict[str, Any]] = []
     for name, (x, y, notes) in lines.items():
         trace = curve(x, y, notes, {})["data"][0] | {"name": plain(name)}
-        behind = {"mode": "lines", "line": {"color": MUTED, "width": 1.5, "dash": "dot" if len(traces) < 2 else "solid"}}
+        dash = "dot" if len(traces) < 2 else "solid"
+        behind = {"mode": "lines", "line": {"color": MUTED, "width": 1.5, "dash": dash}}
         traces.append(
             trace | (behind if traces else {}) | ({} if any(notes) else {"hoverinfo": "skip", "hovertemplate": None})
         )
