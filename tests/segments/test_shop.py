@@ -71,8 +71,8 @@ def test_rules_and_related_take_a_segment_by_name_or_number(shop, folder, sales)
 
 def test_the_command(basketry, shop, folder, sales, tmp_path):
     assert all(name in basketry("segments", folder).out for name in shop.segments.names)
-    sales.write_csv(tmp_path / "new.csv")
-    for flags in ["--members"], ["--place", tmp_path / "new.csv"]:
+    sales.rename({"customer": "zz"}).write_csv(tmp_path / "new.csv")
+    for flags in ["--members"], ["--place", tmp_path / "new.csv", "--column", "customer=zz"]:
         assert basketry("segments", folder, *flags, "--out", tmp_path / "members.parquet").status == 0
         assert pl.read_parquet(tmp_path / "members.parquet").equals(shop.segments.members())
     assert "Aisle 5" in basketry("segments", folder, "--product", "p1-0", "--product", "p5-0").out

@@ -130,7 +130,7 @@ class Segments(SegmentSettings, RunSettings):
         else:
             data = _in_catalogue(purchases, own)
             if not data.n_customers:
-                raise BasketryError("No purchase has a customer, so nobody can be placed: name the column customer.")
+                raise BasketryError("No purchase has a customer, so nobody can be placed: add --column customer=NAME.")
             shards = known(data)
         with Pool(self.threads, calls_blas=data is not own) as pool:
             some = Customers.of(data, shards, pool)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from basketry.cli.options import Computing, flags
+from basketry.cli.options import Computing, Reading, flags
 from basketry.cli.tables import Output
 from basketry.errors import BasketryError, require_whole
 from basketry.segments.settings import SegmentSettings
@@ -60,6 +60,7 @@ def segments(
     k: Annotated[int, Parameter(name="-k")] = 10,
     product: list[str] | None = None,
     place: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    reading: Reading | None = None,
     trying: Trying | None = None,
     computing: Computing | None = None,
     output: Output | None = None,
@@ -86,11 +87,15 @@ def segments(
     asked = {"--members": members, "--show": show != "summary", "--product": product, "--place": place is not None}
     if len(given := [flag for flag, value in asked.items() if value]) > 1:
         raise BasketryError(f"{given[0]} and {given[1]} ask for different tables: give one of them.")
+    if reading and place is None:
+        raise BasketryError("The reading flags are for another export: add --place FILE, or leave them out.")
     output = output or Output()
     output.check()
     model, formats = _model(load(dir), trying, computing), FORMATS
-    if product or place is not None:
-        table = model.place(product).select("segment", "segment_name") if product else model.place(place)
+    if product:
+        table = model.place(product).select("segment", "segment_name")
+    elif place is not None:
+        table = model.place((reading or Reading()).read(place))
     else:
         table = model.members() if members else _table(model, show, k)
     if output.out is None:

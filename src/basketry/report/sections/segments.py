@@ -36,7 +36,7 @@ def context(shop: Shop) -> dict[str, Any] | None:
     summary = model.summary()
     worth = "spend_share" if summary["spend_share"].is_not_null().all() else "product_share"
     products = model.typical_products(4 * LISTED).filter(pl.col("lift") > 1)
-    segments = [
+    segments: list[dict[str, Any]] = [
         row
         | {
             "colour": HUES[place % len(HUES)],
