@@ -15,7 +15,7 @@ from basketry.compute.jit import inline, kernel
 from basketry.compute.pool import Pool
 from basketry.data import ragged
 
-PARTNERS = 160
+PARTNERS = 96
 RIDGE = 30.0
 CLEAR = 1.5
 """The root LLR that a link must keep without its keenest shopper."""

@@ -27,7 +27,7 @@ VOTES = (
 
 HOLDERS_IN_ALL, HOLDERS_EACH = 12_000, 1_500
 """Baskets like a cart are sought among the latest holders of its products."""
-LIKE_BASKETS, LIKE_SHOPPERS, OWN_BASKETS = 160, 128, 62
+LIKE_BASKETS, LIKE_SHOPPERS, OWN_BASKETS = 160, 64, 62
 MOST_BUYERS = 20_000
 """A product with more buyers says too little of who is shopping to be worth the time."""
 HALF_LIFE, FAINT = 21.0, 1e-3
