@@ -8,8 +8,8 @@ import subprocess
 import sys
 import tempfile
 import time
-import zlib
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import md5
 from pathlib import Path
 
 import bm25s
@@ -68,7 +68,7 @@ def bm25(products, backend="numpy"):
 
 def basketry(products, **settings):
     shop = bk.fit(products, only="search", **settings)
-    return lambda query: shop.search(query)["product"]
+    return lambda query: shop.search(query).to_series(1)
 
 
 def race(engines, queries):
@@ -80,8 +80,9 @@ def race(engines, queries):
         for name, search in engines.items():
             for query in queries[low : low + 100]:
                 start = CLOCK()
-                answers[name].append(search(query))
+                found = search(query)
                 times[name].append(1e3 * (CLOCK() - start))
+                answers[name].append(list(found))
     return answers, times
 
 
@@ -105,7 +106,7 @@ def accuracy(products, gains, semantic):
         show(f"{name}: index", f"{CLOCK() - start:.2f} s")
     engines["Basketry, ids in random order"] = lambda query: [alias[one] for one in shuffled(query)]
     answers, times = race(engines, list(gains))
-    second = np.array([zlib.crc32(query.encode()) % 2 for query in gains], dtype=bool)
+    second = np.array([md5(query.encode()).digest()[0] % 2 for query in gains], dtype=bool)
     for name in engines:
         scores = np.array([ndcg(found, gain) for found, gain in zip(answers[name], gains.values(), strict=True)])
         halves = f"first half {scores[~second].mean():.4f}, second {scores[second].mean():.4f}, all {scores.mean():.4f}"
@@ -126,7 +127,9 @@ def serving(products, queries):
         seconds = min(timed(subprocess.run, command, capture_output=True, check=True)[0] for _ in range(3))
         show("The command", f"{seconds:.2f} s")
         typed = [query[:size] for query in queries[:300] for size in range(1, len(query) + 1)]
-        show("Each keystroke", spread(race({"": lambda text: shop.search(text, prefix=True)}, typed)[1][""]))
+        show(
+            "Each keystroke", spread(race({"": lambda text: shop.search(text, prefix=True).to_series(1)}, typed)[1][""])
+        )
         with ThreadPoolExecutor(4) as pool:
             seconds, _ = timed(lambda: list(pool.map(shop.search, queries)))
         show("Four threads", f"{len(queries) / seconds:,.0f} queries a second")

@@ -57,5 +57,6 @@ def test_everyday_words_on_instacart():
     model = bk.Search().fit(bk.read(shared("instacart")))
     category = dict(model.to_bundle()["catalogue"].select("product", "category").rows())
     wanted = {"soda": "soft drinks", "milk": "milk", "yoghurt": "yogurt", "icecream": "ice cream ice", "eggs": "eggs"}
+    wanted |= {"beer": "beers coolers"}
     found = {query: {category[one] for one in model.search(query, 3)["product"]} for query in wanted}
     assert found == {query: {aisle} for query, aisle in wanted.items()}

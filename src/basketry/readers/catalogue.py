@@ -1,6 +1,6 @@
 """A catalogue without sales, which is all that search needs."""
 
-import os
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -26,18 +26,13 @@ NO_SALES = "No column is known as the basket or the customer, so this is read as
 def read_catalogue_or_sales(source: Any, *, products: Any = None, customers: Any = None, **options: Any) -> Dataset:
     """A table that describes products, and has no basket or customer, is a catalogue. All else is read as sales."""
     settings = ReadSettings(**options)
-    is_path = isinstance(source, str | os.PathLike)
+    catalogue = None
     if products is None and customers is None and settings.layout is None:
-        try:
+        with suppress(BasketryError):  # It may be sales in another layout, and if not, their reader says what is wrong.
             table = open_table(source, settings.encoding, sheet=settings.sheet, query=settings.query)
-            if _is_catalogue(table, settings):
-                source = table
-            elif is_path and os.path.exists(source) and not (os.path.isfile(source) or os.path.isdir(source)):  # noqa: PTH110, PTH112, PTH113
-                return read(table, **options)  # A pipe cannot be opened twice.
-        except BasketryError:
-            pass  # It may be sales in another layout, and if not, their reader says what is wrong.
-        if isinstance(source, Table) and _is_catalogue(source, settings):
-            return read_catalogue(source, settings)
+            catalogue = table if _is_catalogue(table, settings) else None
+    if catalogue:
+        return read_catalogue(catalogue, settings)
     return read(source, products=products, customers=customers, **options)
 
 

@@ -25,6 +25,8 @@ from basketry.storage.bundle import Bundle
 
 CODE_LEAD = 1.0
 """How far a product that is named by its code stands above the best match of words."""
+DOUBT = 0.25
+"""What a correction still earns if the sentence model knows the word as it was typed."""
 SHORTEST_TYPED_CODE = 6
 """While a shorter one is typed, it is more likely the start of "7 up" than product 7."""
 
@@ -71,17 +73,21 @@ class Answers:
     def _with_meaning(
         self, text: str, query: Query, eligible: np.ndarray, own: np.ndarray, k: int, meanings: Meanings
     ) -> tuple[np.ndarray, np.ndarray, list[tuple[int, ...]]]:
-        hits = self._scorer.best(query, eligible, own, max(k, VOTERS))
-        # "Thirsty" is a word, although the catalogue has only "thirty".
-        doubt = sum(term.weight for term in query.terms if term.typed and meanings.encoder.knows(term.typed))
-        trust = 1 - doubt / (sum(term.weight for term in query.terms) or 1) / 2
-        words = text.split()
+        terms, words = [], text.split()
         for term in query.terms:
-            if term.typed and not meanings.encoder.knows(term.typed):
+            if term.typed and meanings.encoder.knows(term.typed):  # "Thirsty" is no slip for "thirty".
+                term = term._replace(shares={code: share * DOUBT for code, share in term.shares.items()})
+            elif term.typed and not term.is_wild:
                 words = [term.text if word.lower() == term.typed else word for word in words]
-        product, score = meanings.blend(
-            " ".join(words), hits.product, hits.score * trust, eligible, self._scorer.popularity
-        )
+            terms.append(term)
+        hits = self._scorer.best(query._replace(terms=terms), eligible, own, max(k, VOTERS))
+        earned = [
+            term.weight * term.shares.get(code, 0)
+            for used in hits.used[:1]
+            for term, code in zip(terms, used, strict=True)
+        ]
+        matched = sum(earned) / (sum(term.weight for term in terms) or 1)
+        product, score = meanings.blend(" ".join(words), hits, matched, eligible, self._scorer.popularity)
         _, rows = self._lists.best(np.array([0, len(product)]), product, score, k)
         return product[rows], score[rows], [hits.used[row] if row < len(hits.used) else () for row in rows.tolist()]
 

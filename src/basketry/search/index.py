@@ -19,7 +19,7 @@ PLACES = 28
 """A mark has a bit for each of the name's first words. Above them stands the role, and above that `SHELVED`."""
 DEPARTMENT, CATEGORY, BRAND, ASIDE, NAME, HEAD = range(6)
 SHELVED = 8
-"""The word is in the category as well as the name or brand."""
+"""The word's stem is in the category as well as the name or brand."""
 LONGEST_TEXT, LONGEST_WORD = 500, 40
 
 
@@ -71,10 +71,11 @@ def build_index(products: pl.DataFrame, sales: np.ndarray, language: Language) -
     rank = np.empty(len(spellings), dtype=np.int64)
     rank[[numbers[word] for word in spellings]] = np.arange(len(spellings))
     words = pl.DataFrame({"word": spellings, "stem": language.stems(spellings)}, {"word": pl.String, "stem": pl.String})
-    word, product, mark = _merge(Found(*map(np.concatenate, zip(*parts, strict=True))), rank, n)
+    stem = _numbered(words["stem"])
+    word, product, mark = _merge(Found(*map(np.concatenate, zip(*parts, strict=True))), rank, stem, n)
 
     head, heads = np.zeros(n, dtype=np.int32), named.role == HEAD
-    head[named.row[heads]] = _numbered(words["stem"])[rank[named.word[heads]]]
+    head[named.row[heads]] = stem[rank[named.word[heads]]]
     category = _numbered(texts["category"].fill_null(texts["department"]))
     words = words.with_columns(
         sales=np.bincount(word, sales[product], len(words)),
@@ -155,15 +156,18 @@ def _parts_of_measures(found: Found, numbers: dict[str, int]) -> list[Found]:
     return [Found(found.row[at], half[found.word[at]], found.places[at], found.role[at]) for half in halves]
 
 
-def _merge(found: Found, rank: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _merge(found: Found, rank: np.ndarray, stem: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One entry for each word and product, with all of its places and the highest of its roles."""
     key = rank[found.word] * n + found.row
     order = np.argsort(key)
     key, role = key[order], found.role[order]
     first = np.flatnonzero(np.diff(key, prepend=-1))
     best = np.maximum.reduceat(role, first)
-    best[np.logical_or.reduceat(role == CATEGORY, first) & (best > CATEGORY)] |= SHELVED
     word, product = np.divmod(key[first], n)
+    shelf = found.role == CATEGORY
+    shelved = stem[rank[found.word[shelf]]].astype(np.int64) * n + found.row[shelf]
+    is_shelved = pl.Series(stem[word].astype(np.int64) * n + product).is_in(pl.Series(shelved).implode()).to_numpy()
+    best[is_shelved & (best > CATEGORY)] |= SHELVED
     return word, product.astype(np.int32), np.bitwise_or.reduceat(found.places[order], first) | best << PLACES
 
 

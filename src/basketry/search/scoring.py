@@ -32,6 +32,7 @@ class Hits(NamedTuple):
 class Scorer:
     def __init__(self, index: Index, weights: Weights) -> None:
         self._weights, self._n = weights, len(index.length)
+        self._same_head = weights.same_head if index.sales.any() else 0.0
         sales = np.log1p(index.sales)
         self.popularity = sales / max(sales.max(initial=0), 1)
         facts = np.column_stack([weights.sales * self.popularity, 1 / np.maximum(index.length, 1), 1 + index.sales])
@@ -69,7 +70,7 @@ class Scorer:
             words.extend(chain.from_iterable(term.shares.items()))
             weight = term.weight / total
             pair, before = (weight + before) / 2, weight
-            as_head = weights.same_head * (place == query.head)
+            as_head = self._same_head * (place == query.head)
             terms.extend((len(words) // 2, weight, as_head, weights.adjacent * pair, weights.near * pair))
         room = max(k, VOTERS)
         keys, best, used = (array("q", bytes(8 * size)) for size in (room, k, k * n_terms))
@@ -102,4 +103,4 @@ def _at(values: array) -> int:
 
 def _address(values: np.ndarray) -> int:
     """Several times as fast as `values.ctypes.data`."""
-    return ctypes.addressof(ctypes.c_char.from_buffer(values))
+    return ctypes.addressof(ctypes.c_char.from_buffer(values.data))

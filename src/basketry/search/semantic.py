@@ -14,14 +14,15 @@ import polars as pl
 from basketry.compute.pool import Pool
 from basketry.compute.progress import log
 from basketry.errors import BasketryError
+from basketry.search.scoring import Hits
 from basketry.search.settings import SENTENCE_MODEL
 from basketry.storage.bundle import Bundle
 
 NETWORKS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 TOKENIZER = "tokenizer.json"
 BATCH, LONGEST, SCALE = 32, 48, 127
-LIGHT, HEAVY, ENOUGH = 0.3, 2.5, 0.85
-"""The weight of likeness where the words reach a score of `ENOUGH`, and what it gains as that falls to 0."""
+LIGHT, HEAVY, ENOUGH = 0.15, 1.0, 0.85
+"""The weight of likeness where `ENOUGH` of the query is matched, and what it gains as that falls to 0."""
 LEAST_LIKENESS, NEIGHBOURS, SALES = 0.3, 100, 0.1
 
 
@@ -97,12 +98,13 @@ class Meanings:
         return vectors
 
     def blend(
-        self, text: str, product: np.ndarray, score: np.ndarray, eligible: np.ndarray, popularity: np.ndarray
+        self, text: str, hits: Hits, matched: float, eligible: np.ndarray, popularity: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The words' hits with new scores, in their order; then, if those are weak, other products that are alike."""
+        """The hits with new scores; then, if the best one `matched` too little of the query, others alike."""
+        product, score = hits.product, hits.score
         if not any(map(self.encoder.knows, text.split())):
             return product, score
-        vector, lack = self.encoder.encode([text])[0], max(1 - score.max(initial=0) / ENOUGH, 0)
+        vector, lack = self.encoder.encode([text])[0], max(1 - matched / ENOUGH, 0)
         if lack:
             likeness = np.where(eligible, np.einsum("pd,d->p", self._vectors, vector), -1)
             likeness[product] = -1

@@ -8,22 +8,22 @@ class Weights:
     """Those of the text were chosen on half of Home Depot's queries; those of sales and shelves, by reading lists."""
 
     # What a word of the query weighs: its inverse document frequency to this power, times the factor of its kind.
-    rarity: float = 0.7
+    rarity: float = 0.5
     number: float = 0.8
     measure: float = 0.9
     query_aside: float = 0.9
     typo: float = 0.75
-    wild: float = 0.4
+    wild: float = 0.5
     unfinished_little: float = 0.3
 
     # The share of that which another word earns in its place.
     plural: float = 0.97
     same_stem: float = 0.6
     bare_number: float = 0.6
-    compound: float = 0.9
+    compound: float = 0.95
     longer: float = 0.5
     shorter: float = 0.4
-    ending: float = 0.4
+    ending: float = 0.45
     kin_at_home: float = 0.6
     other_typo: float = 0.8
     slip: float = 0.45
@@ -39,8 +39,9 @@ class Weights:
     head: float = 0.03
 
     # What is added.
-    same_head: float = 0.02
-    adjacent: float = 0.16
+    same_head: float = 0.17
+    """Sales favour "Sea Salt Chips" for "salt", so in a shop that has any, the query's head should be the name's."""
+    adjacent: float = 0.1
     near: float = 0.04
     coverage: float = 0.16
     sales: float = 0.3
