@@ -8,7 +8,7 @@ demo: .venv/.demo
 	$(BIN)/basketry demo --out demo-shop
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
