@@ -38,7 +38,8 @@ class Examples:
 
     @classmethod
     def join(cls, parts: list[Examples]) -> Examples:
-        return cls(*(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.concatenate(arrays) for arrays in columns if arrays[0] is not None))
 
     def fold(self, folds: int, seed: int) -> np.ndarray:
         """A number below `folds` for each row, the same for all of a customer's."""
