@@ -15,11 +15,11 @@ PROGRAM = [sys.executable, "-m", "basketry"]
 
 
 def files(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {path.relative_to(folder): hash(path.read_bytes()) for path in folder.rglob("*") if path.is_file()}
 
 
 def test_fit_writes_the_folder_that_python_writes(basketry, small_csv, small_folder, tmp_path):
-    done = basketry("fit", small_csv, "--out", tmp_path / "shop", "--motivations", 4, "--only", "motivations")
+    done = basketry("fit", small_csv, "--out", tmp_path / "shop", "--motivations", 4)
     assert (done.status, done.out) == (0, f"Report: {tmp_path / 'shop' / 'report.html'}\n")
     assert "80 customers, 1,200 baskets and 24 products" in done.err
     assert files(tmp_path / "shop") == files(small_folder)
@@ -120,7 +120,7 @@ def test_the_curve_of_an_automatic_choice_is_listed(basketry, small_csv, tmp_pat
     "show, cure", [("effects", "--customers"), ("correlations", "NO_VAR"), ("carry-over", "--variant FULL")]
 )
 def test_a_table_that_a_variant_lacks_says_how_to_get_it(basketry, small_shop, tmp_path, show, cure):
-    bk.fit(small_shop.data, n_motivations=4, variant="LDA_X").save(tmp_path)
+    bk.fit(small_shop.data, "motivations", n_motivations=4, variant="LDA_X").save(tmp_path)
     done = basketry("motivations", tmp_path, "--show", show)
     assert (done.status, done.out) == (2, "")
     assert cure in done.err

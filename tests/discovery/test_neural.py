@@ -43,7 +43,7 @@ def test_an_example_sees_only_earlier_trips():
 
 def test_traits_band_numbers_and_leave_out_what_identifies():
     ids = [f"c{n}" for n in range(100)]
-    customers = pl.DataFrame({"customer": ids, "email": ids, "age": range(100), "town": ["A", None] * 49 + ["B"] * 2})
+    customers = pl.DataFrame({"customer": ids, "email": ids, "age": range(100), "tier": ["A", None] * 49 + ["B"] * 2})
     traits = traits_of(customers, True)
     assert traits.tolist() == [[1 + n // 10, 11 * (n % 2 == 0 and n < 98)] for n in range(100)]
     assert traits_of(customers, False).shape == (100, 0)

@@ -161,7 +161,7 @@ def answering(start, product):
         ({"splits": "last"}, "no setting 'splits'"),
         ({"split": "last"}, "--cut has no effect on --split last"),
         ({"split": "given", "cut": None}, "--test-column or --test-baskets"),
-        ({"task": "cart"}, "no task 'cart'"),
+        ({"task": "magic"}, "no task 'magic'"),
     ],
 )
 def test_a_mistake_names_its_cause(options, cause):

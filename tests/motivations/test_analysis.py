@@ -86,7 +86,7 @@ def test_strangers_and_repeats_get_their_own_rows_in_order(model):
 
 
 def test_a_loaded_model_answers_the_same(store, tmp_path):
-    shop = bk.fit(read(store), n_motivations=4, sweeps=30, diagnose=True)
+    shop = bk.fit(read(store), "motivations", n_motivations=4, sweeps=30, diagnose=True)
     shop.save(tmp_path / "shop")
     loaded = bk.load(tmp_path / "shop").motivations
     assert loaded.diagnosed

@@ -158,7 +158,7 @@ def test_json_lines(save, like_csv, monkeypatch, block):
     plain = lines([ROWS[2], *ROWS[:2], *ROWS[3:]])
     for content in (
         plain,
-        gzip.compress(plain.encode()),
+        gzip.compress(plain.encode(), mtime=0),
         plain.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
         plain.replace("CustomerID", "customerid", 1),
         plain.replace("1.25}", '1.25, "CustomerID": NaN, "tags": ["a"]}'),

@@ -35,7 +35,7 @@ def export():
 
 @pytest.fixture(scope="module")
 def shop(export):
-    return bk.fit(export[0], customers=export[1], n_motivations=4, diagnose=True)
+    return bk.fit(export[0], "motivations", customers=export[1], n_motivations=4, diagnose=True)
 
 
 @pytest.fixture(scope="module")

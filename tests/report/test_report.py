@@ -14,7 +14,7 @@ HOSTILE = [
 
 
 def report_of(tmp_path, sales, **settings):
-    bk.fit(sales, **settings).save(tmp_path / "shop")
+    bk.fit(sales, **{"only": "motivations"} | settings).save(tmp_path / "shop")
     return (tmp_path / "shop" / "report.html").as_uri()
 
 
@@ -68,7 +68,7 @@ def test_users_text_stays_text(visit, small_sales, tmp_path):
         pl.col("product").replace("001", HOSTILE[1]),
     )
     sales.write_parquet(tmp_path / "<img src=x>.parquet")
-    page = visit(report_of(tmp_path, tmp_path / "<img src=x>.parquet", n_motivations=4))
+    page = visit(report_of(tmp_path, tmp_path / "<img src=x>.parquet", only=None, n_motivations=4))
     assert page.locator("img, a:not([href^='#'])").count() == 0
     assert page.locator(".products").get_by_text(HOSTILE[0], exact=True).count() >= 1
     labels = {label.lower() for label in page.locator("#calendar .ytick").all_text_contents()}
@@ -80,7 +80,7 @@ def test_users_text_stays_text(visit, small_sales, tmp_path):
 @pytest.mark.parametrize("columns", [["customer", "basket", "time", "product"], ["basket", "product"]])
 def test_a_tiny_shop_with_bare_ids_has_a_report(visit, small_sales, tmp_path, columns):
     sales = small_sales.head(12).with_columns(pl.col("time").first()).select(columns)
-    page = visit(report_of(tmp_path, sales))
+    page = visit(report_of(tmp_path, sales, only=None))
     assert page.locator(".motivation h3").count() >= 1
     assert not {"None", "nan", "nan%", "inf"} & set(page.locator("main").inner_text().split())
 

@@ -20,7 +20,7 @@ def test_a_loaded_shop_answers_as_the_fitted_one(small_shop, small_folder):
 
 def test_fit_takes_a_dataset_or_a_frame_with_reading_options(small_shop, small_sales):
     expected = small_shop.motivations.summary()
-    assert_frame_equal(bk.fit(small_shop.data, n_motivations=4).motivations.summary(), expected)
+    assert_frame_equal(bk.fit(small_shop.data, "motivations", n_motivations=4).motivations.summary(), expected)
     shop = bk.fit(small_sales.rename({"customer": "x"}), ["motivations"], columns={"customer": "x"}, n_motivations=4)
     assert_frame_equal(shop.motivations.summary(), expected)
 

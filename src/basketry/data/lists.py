@@ -10,13 +10,13 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
-from basketry.compute.topk import top_k
 from basketry.data import ragged
 from basketry.data.dataset import Dataset
 from basketry.data.ids import as_ids
 from basketry.errors import BasketryError
 
 MAX_K = 1_000_000
+SHORT = 100
 Some = Iterable[object] | str | int | None
 
 
@@ -40,6 +40,7 @@ class Lists:
 
     def __init__(self, data: Dataset) -> None:
         self.data, self._products = data, data.products.select("product", "name").rechunk()
+        self._columns, self._ranks = self._products.get_columns(), pl.Series("rank", range(1, SHORT + 1))
         self._in_category = lru_cache(256)(self._find_category)
         merchandise = data.products["merchandise"].to_numpy()
         self._usual = {False: merchandise, True: merchandise & data.products["in_stock"].to_numpy()}
@@ -69,6 +70,8 @@ class Lists:
 
     def best(self, start: np.ndarray, product: np.ndarray, score: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The starts of the runs' lists, and their rows, best first. Ties go to the product that comes first."""
+        from basketry.compute.topk import top_k  # Numba is slow to load, and search does without it.
+
         list_start, rows = top_k(score, start, k + 1)
         if (np.diff(score[rows]) == 0).any():
             order = np.lexsort((product, ragged.owners(start)))
@@ -85,6 +88,12 @@ class Lists:
         customers: pl.Series | None = None,
     ) -> pl.DataFrame:
         """Runs of products, best first, under the user's own ids."""
+        if customers is None and len(start) == 2 and len(product) <= SHORT:
+            # Polars takes a few values from lists, and stacks them, in a third of the time.
+            rows = pl.Series("", product.tolist(), pl.UInt32)
+            rest = [pl.Series("score", score.tolist(), pl.Float64), pl.Series("reason", reasons, pl.String)]
+            table = self._ranks.slice(0, len(rows)).to_frame()
+            return table.hstack([column[rows] for column in self._columns] + rest, in_place=True)
         run, rows = ragged.owners(start), pl.Series(product.astype(np.uint32))
         columns = [
             *(() if customers is None else (customers.gather(run).rename("customer"),)),

@@ -99,7 +99,7 @@ def learn(
     sizes = train.signals[:, inputs.names.index("basket_size")]
     leaning = pool.start(learn_leaning, train, sizes, learner.scaling, seed)
     lines, threshold = _decide(learner.log_odds(check.signals, pool), check, beta)
-    sample = check[np.random.default_rng(seed).permutation(len(check.label))[: min(recipe.purchases // 40, 10_000)]]
+    sample = check[np.random.default_rng(seed).permutation(len(check.label))[: min(recipe.purchases // 100, 5_000)]]
     shares = _ranked(groups, importance(learner, sample, pool, seed))
     return Fit(inputs, learner, leaning(), lines, threshold, shares, trials, None)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -13,9 +13,6 @@ from basketry.ranker.base import Ranking
 from basketry.ranker.fitted import Fit
 from basketry.ranker.settings import RankerSettings
 from basketry.reorder.signals import Choice, Signals
-
-LARGE = 300_000
-"""Purchases above which a check of the ranker may use the quick one."""
 
 
 @dataclass(kw_only=True)
@@ -39,13 +36,6 @@ class Ranker(RankerSettings, Ranking):
 
     def __call__(self, data: Dataset, visits: Visits) -> Scored:
         return self.score(data, visits, Choice())
-
-    def fresh(self, quick: bool = False) -> Ranker:
-        """An unfitted ranker with these settings. A `quick` one is not tuned, and learns briefly from large data."""
-        if not quick:
-            return replace(self)
-        is_large = self._fitted is not None and self.signals.data.n_purchases > LARGE
-        return replace(self, effort="quick" if is_large else self.effort, tune=0.0, motivation_signal=False)
 
     @property
     def threshold(self) -> float:

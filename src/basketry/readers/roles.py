@@ -68,7 +68,7 @@ def sales_roles(table: Table, columns: Mapping[str, str]) -> Roles:
     if not roles.get("customer") and not roles.get("basket") and not (roles.get("time") and "basket" in columns):
         raise BasketryError(
             f"No column of {table.name} is known as the basket or the customer: add --column basket=NAME or "
-            f"--column customer=NAME, with one of {table.listing()}."
+            f"--column customer=NAME, with one of {table.listing()}; or, for a catalogue, use --only search."
         )
     return {role: names for role, names in roles.items() if names}
 

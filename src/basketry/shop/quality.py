@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from basketry.data.dataset import Dataset
@@ -20,7 +21,7 @@ TESTS = 2_000
 
 
 class Quality:
-    """The default test of `basketry.evaluate` on at most 2,000 baskets, with a quicker ranker where data is large."""
+    """The default test of `basketry.evaluate` on at most 2,000 baskets, with a quick ranker."""
 
     def __init__(self, *, seed: int = 0, threads: int | None = None) -> None:
         self.seed, self.threads = seed, threads
@@ -32,7 +33,8 @@ class Quality:
         """Test a fresh ranker with the settings of `reorder`, which itself has seen the answers."""
         from basketry.evaluate.trial import run_trial
 
-        settings, copy = EvaluationSettings(max_tests=TESTS), reorder.fresh(quick=True)
+        settings = EvaluationSettings(max_tests=TESTS)
+        copy = replace(reorder, effort="quick", tune=0.0, motivation_signal=False)
         self.evaluation = self.reason = None
         try:
             splits = make_splits(data, settings, self.seed)

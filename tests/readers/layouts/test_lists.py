@@ -35,7 +35,7 @@ SAVED = {
     "semicolons in cp1252": text(BASKETS, ";").encode("cp1252"),
     "tabs in UTF-16": text(BASKETS, "\t").encode("utf-16"),
     "quoted": text([[f'"{name}"' for name in one] for one in BASKETS]),
-    "gzipped": gzip.compress(text(BASKETS).encode()),
+    "gzipped": gzip.compress(text(BASKETS).encode(), mtime=0),
     "padded by a spreadsheet": text(PADDED),
     "numbered columns": text([range(5), *PADDED]),
     "named columns": text([[f"Item {number}" for number in range(1, 6)], *PADDED]),
