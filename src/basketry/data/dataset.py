@@ -16,6 +16,7 @@ from basketry.data.events import no_events
 from basketry.data.glance import Glance
 from basketry.data.ids import IdMap
 from basketry.data.shard import Shard
+from basketry.errors import BasketryError
 from basketry.storage.bundle import Bundle
 
 SHORT_HEAD = 0.8
@@ -157,3 +158,9 @@ class Dataset:
         shards = tuple(Shard.from_bundle(shard) for _, shard in sorted(bundle["shards"].items()))
         audit = Audit(**bundle["audit"])
         return cls(bundle["products"], bundle["customers"], shards, Clock(bundle["clock"]), audit, bundle["events"])
+
+
+def require_dataset(data: object) -> None:
+    """Refuse a file or a frame that is passed to a model's `fit`."""
+    if not isinstance(data, Dataset):
+        raise BasketryError(f"fit takes a dataset, not a {type(data).__name__}: make one with basketry.read.")

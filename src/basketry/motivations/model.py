@@ -11,7 +11,7 @@ import polars as pl
 
 from basketry.compute.pool import Pool
 from basketry.compute.settings import RunSettings
-from basketry.data.dataset import Dataset
+from basketry.data.dataset import Dataset, require_dataset
 from basketry.errors import BasketryError, require_whole
 from basketry.motivations import describe, structure
 from basketry.motivations.fitted import Fit
@@ -44,8 +44,7 @@ class Motivations(MotivationSettings, RunSettings):
 
     def fit(self, data: Dataset) -> Self:
         """Learn the motivations afresh from a dataset, as `basketry.read` gives it."""
-        if not isinstance(data, Dataset):
-            raise BasketryError(f"fit takes a dataset, not a {type(data).__name__}: make one with basketry.read.")
+        require_dataset(data)
         from basketry.motivations.fitting import fit_motivations
 
         with Pool(self.threads) as pool:

@@ -12,7 +12,7 @@ import polars as pl
 from basketry.compute.pool import Pool
 from basketry.compute.settings import RunSettings
 from basketry.data import ragged
-from basketry.data.dataset import Dataset
+from basketry.data.dataset import Dataset, require_dataset
 from basketry.data.visits import Scored, Visits
 from basketry.errors import BasketryError
 from basketry.ranker.fitted import Fit
@@ -30,8 +30,7 @@ class Ranking(RunSettings):
 
     def fit(self, data: Dataset) -> Self:
         """Learn afresh from a dataset, as `basketry.read` gives it."""
-        if not isinstance(data, Dataset):
-            raise BasketryError(f"fit takes a dataset, not a {type(data).__name__}: make one with basketry.read.")
+        require_dataset(data)
         signals = Signals(data)
         with Pool(self.threads) as pool:
             self._fitted, self._signals = self._learn(signals, pool), signals

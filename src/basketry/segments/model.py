@@ -11,7 +11,7 @@ import polars as pl
 
 from basketry.compute.pool import Pool
 from basketry.compute.settings import RunSettings
-from basketry.data.dataset import Dataset
+from basketry.data.dataset import Dataset, require_dataset
 from basketry.data.history import shard_of_history
 from basketry.data.ids import as_ids
 from basketry.errors import BasketryError, require_whole
@@ -39,8 +39,7 @@ class Segments(SegmentSettings, RunSettings):
 
     def fit(self, data: Dataset, motivations: Motives | None = None) -> Self:
         """Find the segments afresh in a dataset. Fitted motivations, if given, help to describe and name them."""
-        if not isinstance(data, Dataset):
-            raise BasketryError(f"fit takes a dataset, not a {type(data).__name__}: make one with basketry.read.")
+        require_dataset(data)
         with Pool(self.threads) as pool:
             self._fitted, self._part = Fit.of(data, motivations, self, self.seed, pool), lambda _: data
         is_short = self.n_segments not in ("auto", len(self.names))

@@ -12,7 +12,7 @@ import polars as pl
 
 from basketry.compute.pool import Pool
 from basketry.compute.settings import RunSettings
-from basketry.data.dataset import Dataset
+from basketry.data.dataset import Dataset, require_dataset
 from basketry.data.lists import MAX_K, Filters, Some
 from basketry.errors import BasketryError, require_whole
 from basketry.shop.kinds import RelatedBy, require_kind
@@ -36,8 +36,7 @@ class Affinity(RunSettings):
 
     def fit(self, data: Dataset) -> Self:
         """Learn afresh from a dataset, as `basketry.read` gives it."""
-        if not isinstance(data, Dataset):
-            raise BasketryError(f"fit takes a dataset, not a {type(data).__name__}: make one with basketry.read.")
+        require_dataset(data)
         from basketry.ranker.cart import CartRanker
 
         with Pool(self.threads) as pool:

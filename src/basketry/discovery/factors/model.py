@@ -13,7 +13,7 @@ from scipy import sparse
 
 from basketry.compute.settings import RunSettings
 from basketry.data import ragged
-from basketry.data.dataset import Dataset
+from basketry.data.dataset import Dataset, require_dataset
 from basketry.data.ids import as_ids
 from basketry.data.lists import MAX_K, Filters, Lists, Some
 from basketry.data.visits import Scored, Visits
@@ -84,8 +84,7 @@ class FactorModel(RunSettings):
 
     def fit(self, data: Dataset) -> Self:
         """Learn afresh from a dataset, as `basketry.read` gives it."""
-        if not isinstance(data, Dataset):
-            raise BasketryError(f"fit takes a dataset, not a {type(data).__name__}: make one with basketry.read.")
+        require_dataset(data)
         if not data.n_customers:
             raise BasketryError(
                 "No basket has a customer, so there are no tastes to learn: add --column customer=NAME."
