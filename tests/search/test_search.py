@@ -118,6 +118,14 @@ def test_other_languages(language, names, query, first):
     assert ids(bk.Search(language=language).fit(pl.DataFrame({"name": names})), query)[0] == first
 
 
+def test_an_update_is_a_new_index_with_the_same_settings():
+    old = bk.Search(language="de").fit(pl.DataFrame({"name": ["Frische Vollmilch"]}))
+    rows = [("1", "Frische Vollmilch"), ("2", "Frische Ziegenmilch"), ("3", "Frische Ziegenmilch")]
+    new = old.update(bk.read(pl.DataFrame(rows, ["basket", "product"], orient="row")))
+    assert ids(new, "milch") == ["Frische Ziegenmilch", "Frische Vollmilch"]
+    assert ids(old, "milch") == ["Frische Vollmilch"]
+
+
 PIECES = st.sampled_from(
     ['"', "milk", "ice", "cream", "in", "a", "2", "1/0", "%", " ", " ", ",", "\ud800", "\0", "x" * 999]
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -48,6 +48,16 @@ class Search(SearchSettings, RunSettings):
 
     def fit(self, data: Any) -> Self:
         """Index a dataset afresh, or a sales export, or a catalogue without sales."""
+        return self._index(data, None)
+
+    def update(self, data: Any) -> Self:
+        """A new index with the same settings, for a dataset that has grown. This one goes on answering as before.
+
+        The sentence model is kept, and reads only the products whose name or category is new.
+        """
+        return replace(self)._index(data, self.to_bundle())
+
+    def _index(self, data: Any, earlier: Bundle | None) -> Self:
         if not isinstance(data, Dataset):
             from basketry.readers.catalogue import read_catalogue_or_sales
 
@@ -64,7 +74,11 @@ class Search(SearchSettings, RunSettings):
         }
         if self.semantic or self.semantic_model is not None:
             with Pool(self.threads) as pool:
-                bundle["meanings"] = Meanings.fit(data.products, self.semantic_model, pool).bundle
+                if earlier and "meanings" in earlier:
+                    meanings = Meanings(earlier["meanings"]).update(earlier["catalogue"], data.products, pool)
+                else:
+                    meanings = Meanings.fit(data.products, self.semantic_model, pool)
+            bundle["meanings"] = meanings.bundle
         self._bundle, self._answers, self._data = bundle, None, lambda: data
         return self
 

@@ -75,8 +75,20 @@ class Meanings:
     def fit(cls, products: pl.DataFrame, folder: str | None, pool: Pool) -> Meanings:
         network, vocabulary = _download() if folder is None else _files(Path(folder).expanduser())
         self = cls({"network": np.fromfile(network, np.uint8), "vocabulary": np.fromfile(vocabulary, np.uint8)})
+        self.bundle["vectors"] = self._read(_texts(products), pool)
+        return self
+
+    def update(self, earlier: pl.DataFrame, products: pl.DataFrame, pool: Pool) -> Meanings:
+        """The same model's vectors for other products. A text that was among the earlier ones is not read again."""
+        known, texts = {text: row for row, text in enumerate(_texts(earlier))}, _texts(products)
+        rows = np.array([known.get(text, -1) for text in texts], dtype=np.int64)
+        vectors, is_new = self.bundle["vectors"][rows], rows < 0
+        if is_new.any():
+            vectors[is_new] = self._read(texts.filter(is_new), pool)
+        return Meanings(self.bundle | {"vectors": vectors})
+
+    def _read(self, texts: pl.Series, pool: Pool) -> np.ndarray:
         encoder = self.encoder
-        texts = products.select(pl.concat_str("name", "category", separator=", ", ignore_nulls=True)).to_series()
         order = np.argsort(texts.str.len_bytes().to_numpy(), kind="stable")
         log.info(f"Reading the meaning of {len(texts):,} products, some hundreds a second on each core.")
 
@@ -84,8 +96,7 @@ class Meanings:
             vectors = encoder.encode(texts.gather(order[low : low + BATCH]).str.head(500).to_list())
             return np.round(vectors * SCALE / np.abs(vectors).max(axis=1, keepdims=True)).astype(np.int8)
 
-        self.bundle["vectors"] = np.concatenate(list(pool.map(encode, range(0, len(texts), BATCH))))[np.argsort(order)]
-        return self
+        return np.concatenate(list(pool.map(encode, range(0, len(texts), BATCH))))[np.argsort(order)]
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -113,6 +124,10 @@ class Meanings:
             product, score = np.r_[product, near], np.r_[score, np.zeros(len(near))]
         likeness = np.maximum(self._vectors[product] @ vector, 0)
         return product, score + LIGHT * likeness + HEAVY * lack * (likeness + SALES * popularity[product])
+
+
+def _texts(products: pl.DataFrame) -> pl.Series:
+    return products.select(pl.concat_str("name", "category", separator=", ", ignore_nulls=True)).to_series()
 
 
 def _require(*modules: str) -> None:
