@@ -48,7 +48,7 @@ def test_an_update_keeps_the_model_and_reads_only_what_is_new(model_folder, tmp_
     old = bk.load(tmp_path / "shop").part("search")
     new = old.update(products := CATALOGUE.with_columns(pl.col("name").replace("Bread Knife", "Umbrella")))
     assert set(read) == {"a test", "Aspirin Pain Reliever", "Umbrella, kitchen"}
-    assert [new.search(query)["product"][0] for query in ("headache", "umbrellas")] == ["A", "18"]
+    assert [new.search(query)["product"][0] for query in ("something for a headache", "umbrellas")] == ["A", "18"]
     fresh = bk.Search(semantic_model=model_folder).fit(products)
     assert new.search("raincoat")["product"].to_list() == fresh.search("raincoat")["product"].to_list() != []
     assert "A" not in old.search("headache")["product"]
