@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from copy import copy
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -35,6 +36,20 @@ class Ranking(RunSettings):
         with Pool(self.threads) as pool:
             self._fitted, self._signals = self._learn(signals, pool), signals
         return self
+
+    def update(self, data: Dataset) -> Self:
+        """A new model with the same weights, which reads these sales. This one stays as it is.
+
+        The products' codes extend those of the fit. The customers' need not, since one may have been forgotten.
+        """
+        model, inputs, signals = copy(self), self._fit.inputs, Signals(data)
+        with Pool(self.threads) as pool:
+            signals.ledgers(pool)
+        # A forecast keeps its view of the dataset that it last read, so each model has its own.
+        model._fitted = replace(self._fit, inputs=replace(inputs, forecasts=copy(inputs.forecasts)))
+        model._signals = signals
+        vars(model).pop("_open", None)
+        return model
 
     def _learn(self, signals: Signals, pool: Pool) -> Fit:
         raise NotImplementedError
