@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from basketry.shop.shop import load as load
     from basketry.simulate.influence import Simulator as Simulator
     from basketry.simulate.store import simulate_store as simulate_store
+    from basketry.web.server import serve as serve
 
 __version__ = "0.1.0"
 
@@ -50,6 +51,7 @@ _HOMES = {
     "load": "shop.shop",
     "read": "readers.read",
     "rules": "affinity.rules.tables",
+    "serve": "web.server",
     "simulate_store": "simulate.store",
 }
 

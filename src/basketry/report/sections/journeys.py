@@ -26,7 +26,7 @@ def context(shop: Shop) -> dict[str, Any] | None:
     for customer in _examples(shop.data):
         with suppress(BasketryError):  # Someone who bought only rare products has no journey.
             tables.append(shop.motivations.journey(customer))
-    journeys = [_journey(table) for table in tables if table["trip"].n_unique() > 1]
+    journeys = [journey(table) for table in tables if table["trip"].n_unique() > 1]
     return {"journeys": journeys} if journeys else None
 
 
@@ -42,7 +42,8 @@ def _examples(data: Dataset) -> list[str]:
     return data.customer_ids.spellings(ranked[places]).to_list()
 
 
-def _journey(table: pl.DataFrame) -> dict[str, Any]:
+def journey(table: pl.DataFrame) -> dict[str, Any]:
+    """What the macro of this name draws, from the table of `Motivations.journey`."""
     total = table["trip"].n_unique()
     table = table.filter(pl.col("trip").rank("dense") > total - MAX_TRIPS)
     table = table.with_columns(share=pl.col("purchases") / pl.col("purchases").sum().over("trip"))
