@@ -24,7 +24,8 @@ _notes: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 @contextmanager
 def notes() -> Iterator[list[str]]:
     """What the library notes in the block. It may quote a caller, so it is kept out of the server's log."""
-    token = _notes.set(kept := [])
+    kept: list[str] = []
+    token = _notes.set(kept)
     try:
         yield kept
     finally:

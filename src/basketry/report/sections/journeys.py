@@ -16,7 +16,7 @@ TITLE = "Trip by trip"
 QUANTILES = (0.3, 0.6, 0.9)
 MIN_TRIPS = 4
 MAX_TRIPS = 40
-HUES = 5
+HUES, LEAST = 5, 0.005
 
 
 def context(shop: Shop) -> dict[str, Any] | None:
@@ -48,9 +48,14 @@ def journey(table: pl.DataFrame) -> dict[str, Any]:
     table = table.filter(pl.col("trip").rank("dense") > total - MAX_TRIPS)
     table = table.with_columns(share=pl.col("purchases") / pl.col("purchases").sum().over("trip"))
     sizes = table.group_by("motivation", "name").agg(pl.col("share").sum())
-    main = sizes.sort("share", "motivation", descending=[True, False]).head(HUES).to_dicts()
+    sizes = sizes.with_columns(pl.col("share") / pl.col("share").sum())
+    main = (
+        sizes.filter(pl.col("share") >= LEAST).sort("share", "motivation", descending=[True, False])[:HUES].to_dicts()
+    )
     hues = {row["motivation"]: hue for hue, row in enumerate(main)}
-    trips = table.with_columns(hue=pl.col("motivation").replace_strict(hues, default=None)).sort("trip", "hue")
+    trips = table.with_columns(hue=pl.col("motivation").replace_strict(hues, default=None, return_dtype=pl.Int64)).sort(
+        "trip", "hue"
+    )
     ends = [trips.row(place, named=True) for place in (0, -1)]
     return {
         "total": total,

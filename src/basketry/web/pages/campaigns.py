@@ -68,7 +68,12 @@ def campaigns(edition: Edition, fields: dict[str, str], uploads: Uploads | None 
     """The empty form or, with `uploads`, the form that was sent and its preview."""
     shop = edition.shop
     lacks = [need.lack for need in PARTS[PART].requires if not need.is_met(shop.data)]
-    context: dict[str, Any] = {"lack": next(iter(lacks), None), "terms": Terms(), "preview": None, "mistake": None}
+    context: dict[str, Any] = {
+        "lack": next(iter(lacks), None),
+        "terms": Terms.model_construct(),
+        "preview": None,
+        "mistake": None,
+    }
     context |= {"has_dates": shop.data.clock.has_dates, "most_bytes": MAX_UPLOAD, "days": USUAL_DAYS}
     try:
         context["terms"] = terms = Terms.model_validate({name: text for name, text in fields.items() if text.strip()})

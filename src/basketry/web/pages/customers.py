@@ -86,6 +86,8 @@ def customer(edition: Edition, asked: QueryParams) -> dict[str, Any]:
         return listing(shop, lambda: shop.recommend(who, name, category=aisle, **more))
 
     discover = shelf("discover", long_tail=None if tail < 0 else tail / 100)
+    for row in discover.rows:
+        row["reason"] = row["reason"].removeprefix("new to them: ")
     in_tail = sum(row["is_tail"] for row in discover.rows)
     page = paged(own.n_baskets if own else 0, asked.get("page"), ORDERS_PER_PAGE)
     return {

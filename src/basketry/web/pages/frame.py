@@ -48,7 +48,7 @@ def templates() -> Environment:
     return environment
 
 
-def link(page: str, **parameters: object) -> str:
+def link(page: str, /, **parameters: object) -> str:
     query = urlencode({name: value for name, value in parameters.items() if value not in (None, "")})
     return f"{page}?{query}" if query else page
 

@@ -101,7 +101,9 @@ def _alike(shop: Shop, one: dict[str, Any]) -> Listing:
 
 def _audience(shop: Shop, which: str, buyers: Buyers) -> Listing:
     try:
-        return Listing(shop.audience(which, RELATED, buyers=buyers, control=0).table[:, :4].to_dicts())
+        return Listing(
+            shop.audience(which, RELATED, buyers=buyers, control=0).table["customer", "score", "reason"].to_dicts()
+        )
     except BasketryError as error:
         return Listing([], str(error))
 

@@ -12,7 +12,14 @@ from basketry.web.live import Edition, examples
 from basketry.web.pages.frame import link
 
 Schema = dict[str, Any]
-WORDS = {"string": "text", "integer": "whole number", "boolean": "true or false", "object": "object"}
+LEADING = "history", "ratings", "shelf", "by", "k", "customer", "prefix", "category", "exclude", "in_stock"
+WORDS = {
+    "string": "text",
+    "integer": "whole number",
+    "boolean": "true or false",
+    "number": "number",
+    "object": "object",
+}
 
 
 def reference(edition: Edition, description: Schema) -> dict[str, Any]:
@@ -53,7 +60,7 @@ def _takes(operation: Schema, schemas: Schema) -> list[dict[str, Any]]:
         fields = _fields(operation["requestBody"]["content"]["application/json"]["schema"], schemas)
     else:
         fields = [_field(one["name"], one["schema"], one["required"]) for one in operation.get("parameters", ())]
-    return fields[::-1]  # A model's own fields follow those that it inherits.
+    return sorted(fields, key=lambda one: (not one["required"], [*LEADING, one["name"]].index(one["name"])))
 
 
 def _gives(operation: Schema, schemas: Schema) -> tuple[bool, list[dict[str, Any]]]:
@@ -87,4 +94,4 @@ def _kind(schema: Schema) -> str:
         return f"list of up to {schema['maxItems']:,}" if "maxItems" in schema else "list"
     if "maximum" in schema:
         return f"{schema['minimum']:,.0f} to {schema['maximum']:,.0f}"
-    return WORDS.get(schema["type"], schema["type"])
+    return WORDS[schema["type"]]

@@ -13,7 +13,7 @@ from basketry.web.live import Edition
 from basketry.web.pages.frame import Listing, aisles, described, listing, whole
 from basketry.web.pages.products import find
 
-FOUND, SUGGESTED, SAMPLED, STARS = 9, 6, 6, 5
+FOUND, SUGGESTED, SAMPLED, STARS = 9, 8, 6, 5
 LARGEST_CART, MOST_RATINGS, MOST_ROUNDS = 100, 100, 20
 RATE = "rate."
 
@@ -62,7 +62,7 @@ def _visitor(shop: Shop, asked: QueryParams, cart: list[str]) -> dict[str, Any]:
     def liked() -> pl.DataFrame:
         levels = np.linspace(*shop.ratings.scale, STARS).tolist()
         ratings = {one: levels[number - 1] for one, number in stars.items()}
-        return shop.recommend(shelf="discover", k=SAMPLED + 2, ratings=ratings, category=target, exclude=cart)
+        return shop.recommend(shelf="discover", k=SAMPLED + 1, ratings=ratings, category=target, exclude=cart)
 
     offered = listing(shop, sample)
     shown = {row["product"] for row in offered.rows}
