@@ -50,6 +50,7 @@ class Shop(Campaigning):
     def __init__(self, contents: Mapping[str, Any], saved: SavedShop | None = None) -> None:
         self._contents = dict(contents)
         self._saved = saved
+        self._bundles: dict[str, Any] = {}
         self._names = saved.names if saved else list(contents)
         self._lock = threading.RLock()
 
@@ -249,7 +250,7 @@ class Shop(Campaigning):
         if name not in self._contents and self._saved:
             with self._lock:
                 if name not in self._contents:
-                    bundle = self._saved.read(name)
+                    bundle = self._bundles.pop(name, None) or self._saved.read(name)
                     self._contents[name] = (
                         Dataset.from_bundle(bundle)
                         if name == DATA
@@ -321,8 +322,8 @@ def _open(folder: Path, lazy: bool) -> Shop:
     if unknown := set(saved.names) - {DATA, *PARTS}:
         raise BasketryError(f"The shop in {folder} has a part {min(unknown)!r} from a newer release: upgrade Basketry.")
     shop = Shop({}, saved)
-    for name in () if lazy else saved.names:
-        shop.part(name)
+    # A model is still built on first use, since importing its libraries takes longer than reading its files.
+    shop._bundles = {name: saved.read(name) for name in (() if lazy else saved.names)}
     return shop
 
 
