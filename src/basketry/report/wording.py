@@ -9,7 +9,6 @@ from datetime import date
 from typing import Any
 
 from basketry.motivations.covariates import GAP
-from basketry.motivations.timeline import LAST_TRIP
 
 
 def number(value: float) -> str:
@@ -90,6 +89,8 @@ class Periods:
 
     def label(self, period: Any) -> str:
         if self.unit == "trip":
+            from basketry.motivations.timeline import LAST_TRIP  # It brings SciPy, which a server starts without.
+
             return f"trip {period}{' and later' if period == LAST_TRIP else ''}"
         return f"{period:%b %Y}" if self.unit == "month" else day(period)
 

@@ -48,9 +48,9 @@ def ask(signals: Signals, customers: Some, as_of: Any, history: Any, date_format
         history = {ids[0]: history}
     spelt, times = _when(data, ids, as_of, date_format)
     codes = data.customer_ids.codes(spelt if len(spelt) > 1_000 else spelt.to_list())
-    if history:
-        codes[spelt.is_null().to_numpy()] = UNKNOWN
-    visits = Visits.next(data, codes) if times is None else Visits.at(data, codes, times)
+    if history and spelt.null_count():
+        codes[[one is None for one in spelt]] = UNKNOWN
+    visits = _next(data, codes) if times is None else Visits.at(data, codes, times)
     gaps, today = data.clock.has_gaps, data.clock.has_dates or times is not None
     if not history:
         return Asked(spelt, signals.locate(visits), gaps, today)
@@ -63,6 +63,18 @@ def ask(signals: Signals, customers: Some, as_of: Any, history: Any, date_format
         visit = visits[number : number + 1] if times is not None or not shard.n_baskets else _after(data, shard)
         queries.append(signals.of_shard(shard, np.array([len(shard.customer) - 1]), visit, np.array([number])))
     return Asked(spelt, queries, gaps, today)
+
+
+def _next(data: Dataset, codes: np.ndarray) -> Visits:
+    """As `Visits.next`. One customer's gaps are read where they lie, which saves a server a tenth of its answer."""
+    if len(codes) != 1 or data.clock.has_dates:
+        return Visits.next(data, codes)
+    time, (number, at) = np.zeros(1, np.int64), data.places(codes)[:, 0].tolist()
+    if number >= 0:
+        shard = data.shards[number]
+        first, end = shard.customer_start[at : at + 2, None]
+        time = usual_next_times(shard.time, first, end, data.clock.has_gaps)
+    return Visits(codes, time, np.array([NO_CUT]), exact=False)
 
 
 def _after(data: Dataset, shard: Shard) -> Visits:

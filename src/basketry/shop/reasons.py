@@ -13,9 +13,11 @@ from basketry.shop.figures import share
 
 REPEAT = "baskets bought last_five baskets_since_last usual_days days_since_last"
 NEW = "baskets popularity sales_2_weeks swell category_baskets"
+INTEREST = "because because_bought views wants n_viewed n_wanted"
+REPEATS, NEWS = (np.array([getattr(SIGNAL, name) for name in text.split()]) for text in (REPEAT, NEW))
 SWELL = 1.95
 WANTED = {"cart": "carted", "like": "liked"}
-FURTHER = [getattr(OUT, name) for name in ("because", "because_bought", "views", "wants", "n_viewed", "n_wanted")]
+FURTHER = np.array([getattr(OUT, name) for name in INTEREST.split()])
 
 
 class Reasons:
@@ -27,10 +29,8 @@ class Reasons:
     def of(self, rows: Rows, picked: np.ndarray, *, gaps: bool, today: bool) -> list[str]:
         """A reason for each picked row. `gaps` and `today` say whether the baskets' and the visit's times are real."""
         signals, products = rows.signals[picked], rows.product[picked].tolist()
-        repeats, news = (
-            signals[:, [getattr(SIGNAL, name) for name in text.split()]].tolist() for text in (REPEAT, NEW)
-        )
-        further = [None] * len(picked) if rows.further is None else rows.further[picked][:, FURTHER].tolist()
+        repeats, news = signals.take(REPEATS, 1).tolist(), signals.take(NEWS, 1).tolist()
+        further = [None] * len(picked) if rows.further is None else rows.further[picked].take(FURTHER, 1).tolist()
         return [
             _again(repeat, self.clock.has_order, gaps, gaps and today) if repeat[1] else self._new(new, more, product)
             for repeat, new, more, product in zip(repeats, news, further, products, strict=True)
@@ -48,8 +48,8 @@ class Reasons:
             why = f"they {self._wanted} it" if wants else "they viewed it" + f" {views:.0f} times" * (views > 1)
         elif because >= 0:
             did = "bought" if because_bought else "showed interest in"
-            why = f"{'goes with' if ever else 'like'} {self._names[int(because)]}, which they {did}"
-        elif (category := self._categories[product]) and since >= 0:
+            why = f"{'goes with' if ever else 'like'} {self._names.item(int(because))}, which they {did}"
+        elif (category := self._categories.item(product)) and since >= 0:
             when = _ago(int(since) + 1, "order") if since else "in the latest order"
             why = f"they bought {category} {when if self.clock.has_order else 'before'}"
         else:

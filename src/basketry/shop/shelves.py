@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -66,11 +66,15 @@ class Shelves:
 
     def fill(self, asked: Asked, wish: Wish) -> pl.DataFrame:
         """Someone without earlier baskets gets popular products, on any shelf."""
-        k, n = wish.k or USUAL_K, len(asked.customers)
+        k, n, barred = wish.k or USUAL_K, len(asked.customers), None
+        if 0 < len(wish.filters.exclude) <= NOVEL - k:
+            # There are candidates to spare, so those of all callers are made alike, from tables that are kept.
+            barred = ~self.lists.eligible(wish.filters)
+            wish = replace(wish, filters=replace(wish.filters, exclude=()))
         with Pool(wish.threads) if n >= MANY else nullcontext(Pool(1)) as pool:
-            run = partial(self._run, pool, asked)
+            run = partial(self._run, pool, asked, barred)
             if wish.shelf == "buy-again":
-                known, new = ([one[is_new == (one.end == one.first)] for one in asked.queries] for is_new in (0, 1))
+                known, new = (_with_baskets(asked.queries, has) for has in (True, False))
                 k = wish.k or (len(self.data.products) if wish.as_set else USUAL_K)
                 found = run(known, self._again(wish, k)) + run(new, self._mixed(wish))
             elif wish.shelf == "next-basket" and "discovery" not in self.parts:
@@ -103,12 +107,16 @@ class Shelves:
         model = self.part("discovery")
         return Job(model, self._choice(wish.filters, wish.selling, max(model.CANDIDATES, k), True, side), k)
 
-    def _run(self, pool: Pool, asked: Asked, queries: list[Queries], job: Job) -> list[Picked]:
-        return self.signals.each(pool, queries, job.choice, partial(self._pick, asked, job))
+    def _run(
+        self, pool: Pool, asked: Asked, barred: np.ndarray | None, queries: list[Queries], job: Job
+    ) -> list[Picked]:
+        return self.signals.each(pool, queries, job.choice, partial(self._pick, asked, barred, job)) if queries else []
 
-    def _pick(self, asked: Asked, job: Job, rows: Rows) -> Picked:
+    def _pick(self, asked: Asked, barred: np.ndarray | None, job: Job, rows: Rows) -> Picked:
         chance, leaned = job.model.scores(rows, self.data)
         score = leaned if job.leans else chance
+        if barred is not None:
+            score = np.where(barred[rows.product], -np.inf, score)
         if job.as_set == "threshold":
             score = np.where(score >= job.model.threshold, score, -np.inf)
         start, picked = self.lists.best(rows.start, rows.product, score, len(score) if job.as_set == "best" else job.k)
@@ -123,6 +131,11 @@ class Shelves:
             liking[queries.number] = appetite(queries, tail)
         k, amount = wish.k or USUAL_K, wish.long_tail or 0.0
         return balance(start, picked.score, tail[picked.product], liking, k, amount, wish.tail_by)
+
+
+def _with_baskets(queries: list[Queries], has: bool) -> list[Queries]:
+    marked = ((one, (one.end > one.first) == has) for one in queries)
+    return [one if marks.all() else one[marks] for one, marks in marked if marks.any()]
 
 
 def _in_order(parts: list[Picked], n: int) -> tuple[np.ndarray, Picked]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Annotated, Any
 
 import polars as pl
@@ -15,12 +16,14 @@ from basketry.errors import BasketryError
 from basketry.shop.shop import Shop
 from basketry.shop.wish import USUAL_K
 from basketry.web import schema
-from basketry.web.live import Edition, LiveShop
+from basketry.web.direct import Direct
+from basketry.web.edition import Edition
+from basketry.web.live import LiveShop
 from basketry.web.settings import MAX_K, MAX_ROWS
 from basketry.web.work import aside, quietly
 
 REFUSALS = {
-    400: "The body is not JSON, or the Host header is not one of this server's.",
+    400: "The Host header is not one of this server's.",
     401: "The token is missing or wrong.",
     403: "The caller is a page of another site, or came through a proxy to a server without a token.",
     404: "The shop has no such product.",
@@ -35,7 +38,8 @@ FARTHEST = 10**11
 def add_api(app: FastAPI, live: LiveShop) -> None:
     def route(method: str, name: str, rows: Any) -> Callable[..., Any]:
         refusals: Any = {status: {"model": schema.Refusal, "description": why} for status, why in REFUSALS.items()}
-        return app.api_route(f"/api/{name}", methods=[method], response_model=rows, responses=refusals)
+        options = {"methods": [method], "response_model": rows, "responses": refusals, "route_class_override": Direct}
+        return partial(app.router.add_api_route, f"/api/{name}", **options)
 
     @route("GET", "recommend", list[schema.Recommended])
     async def recommend(asked: Annotated[schema.Recommend, Query()]) -> Response:
@@ -91,8 +95,10 @@ def add_api(app: FastAPI, live: LiveShop) -> None:
 
 async def _answer(edition: Edition, question: Callable[[Shop], pl.DataFrame], is_quick: bool) -> Response:
     def rows() -> str:
+        edition.warm_up() if is_quick else edition.complete()
         return question(edition.shop).write_json()
 
+    edition.is_busy = True
     return Response(quietly(rows) if is_quick and edition.is_warm else await aside(rows), media_type="application/json")
 
 
@@ -104,12 +110,13 @@ async def _shelves(edition: Edition, customers: list[str] | None, options: dict[
         raise BasketryError(f"{n:,} customers × {k:,} is over the limit of {MAX_ROWS:,} rows: ask in several batches.")
     options["as_of"] = _moment(edition.shop, options["as_of"])
     is_quick = n == 1 and (k or USUAL_K) <= FEW and options["as_of"] is None and len(options.get("history", ())) <= FEW
+    is_quick = is_quick and options.get("ratings") is None
     return await _answer(edition, lambda shop: shop.recommend(customers, **options), is_quick)
 
 
 async def _related(edition: Edition, products: list[str], options: dict[str, Any]) -> Response:
     is_quick = options["by"] == "cart" and options["segment"] is None and max(len(products), options["k"]) <= FEW
-    is_quick = is_quick and edition.is_warm and min(edition.shop.data.product_ids.codes(products).tolist()) >= 0
+    is_quick = is_quick and min(edition.shop.data.product_ids.codes(products).tolist()) >= 0
     return await _answer(edition, lambda shop: shop.related(products, **options), is_quick)
 
 

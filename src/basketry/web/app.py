@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from os import PathLike
 from pathlib import Path
@@ -12,17 +12,18 @@ from fastapi import FastAPI
 
 from basketry import __version__
 from basketry.web.api import add_api
+from basketry.web.edition import Chore, Edition, other_questions
 from basketry.web.faults import add_refusals, refuse
 from basketry.web.guard import Guard
 from basketry.web.live import LiveShop
-from basketry.web.pages.routes import add_pages
+from basketry.web.pages.routes import add_pages, page_chores
 from basketry.web.settings import ServeSettings
 from basketry.web.work import collect_notes
 
 
 def create_app(folder: str | PathLike[str], settings: ServeSettings | None = None) -> FastAPI:
     """The shop is read at once. While the application runs, it takes up each new save in the folder."""
-    settings, live = settings or ServeSettings(), LiveShop(Path(folder).expanduser())
+    settings, live = settings or ServeSettings(), LiveShop(Path(folder).expanduser(), _chores)
     collect_notes()
 
     @asynccontextmanager
@@ -50,6 +51,11 @@ def create_app(folder: str | PathLike[str], settings: ServeSettings | None = Non
     if settings.token:
         _describe_token(app)
     return app
+
+
+def _chores(edition: Edition) -> Iterator[Chore]:
+    yield from other_questions(edition)
+    yield from page_chores(edition)
 
 
 def _describe_token(app: FastAPI) -> None:

@@ -138,12 +138,14 @@ class Refusal(BaseModel):
 def sentence(errors: Sequence[Any]) -> str:
     """The most telling of pydantic's complaints: where a value may take two forms, that about the closer one."""
     error = max(errors, key=lambda one: (one["type"] == "extra_forbidden", len(one["loc"])))
-    steps = [step for step in error["loc"] if step not in ("query", "body", "Basket") and "[" not in str(step)]
+    steps = [step for step in error["loc"] if step != "Basket" and "[" not in str(step)]
     name = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")[:100]
     if error["type"] == "json_invalid" or not name:
-        return "The body is not a JSON object: send one, with the header Content-Type: application/json."
+        return "The body is not a JSON object: send one, in UTF-8."
     if error["type"] == "extra_forbidden":
         return f"There is no parameter {name!r}: see /docs for those that there are."
+    if error["type"] == "misplaced":
+        return f"{name!r} is in the address, where a POST takes nothing: move it to the body."
     if error["type"] == "missing":
         return f"A value for {name} is missing: add one."
     cure = re.sub(r", unable to .*| after validation", "", error["msg"].replace("Input should", "it should"))

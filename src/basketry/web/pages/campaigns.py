@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 import secrets
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
@@ -25,7 +27,7 @@ from basketry.shop.campaigns_settings import RECORD, Buyers, Maximise
 from basketry.shop.parts import PARTS
 from basketry.shop.shop import Shop
 from basketry.storage.export import write_table
-from basketry.web.live import Edition, examples
+from basketry.web.edition import Edition, examples
 from basketry.web.schema import sentence
 from basketry.web.settings import MAX_OFFER_ROWS, MAX_PAIRS, MAX_UNPACKED, MAX_UPLOAD
 from basketry.web.work import notes
@@ -64,7 +66,7 @@ class Terms(BaseModel):
     encoding: str | None = None
 
 
-def campaigns(edition: Edition, fields: dict[str, str], uploads: Uploads | None = None) -> dict[str, Any]:
+def campaigns(edition: Edition, fields: Mapping[str, str], uploads: Uploads | None = None) -> dict[str, Any]:
     """The empty form or, with `uploads`, the form that was sent and its preview."""
     shop = edition.shop
     lacks = [need.lack for need in PARTS[PART].requires if not need.is_met(shop.data)]
@@ -184,24 +186,23 @@ def _long(table: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(parts).drop_nulls("score").sort("index", maintain_order=True)
 
 
-def download(edition: Edition, key: str, ending: str) -> tuple[str, bytes]:
-    """A file's name and bytes."""
-    kind, campaign = edition.campaigns.get(key, (None, None))
+def download(edition: Edition, asked: Mapping[str, str]) -> tuple[str, str, bytes]:
+    """A file's name, type and bytes."""
+    (kind, campaign), ending = edition.campaigns.get(asked.get("key", ""), (None, None)), asked.get("as", "")
     if campaign is None or ending not in FILES:
         raise BasketryError("This list is no longer kept, or the shop has been updated since: preview it again.")
-    with TemporaryDirectory(prefix="basketry-") as scratch:
-        path = Path(scratch, kind + ending)
-        campaign.trial.write(path) if ending == RECORD else write_table(campaign.table, path)
-        return path.name, path.read_bytes()
+    return _file(kind, ending, campaign.trial.write if ending == RECORD else partial(write_table, campaign.table))
 
 
-def example(shop: Shop) -> bytes:
+def example(edition: Edition, asked: Mapping[str, str]) -> tuple[str, str, bytes]:
     """A sheet of offers for this shop's best sellers."""
-    ids = examples(shop, 5)[0]
+    ids, stock = examples(edition.shop, 5)[0], max(edition.sizes["customers"] // 10, 1)
     sheet = pl.DataFrame({"offer": [f"OFFER-{place + 1}" for place in range(len(ids))], "product": ids})
-    stock = max(shop.data.n_customers // 10, 1)
+    sheet = sheet.with_columns(headline=pl.lit("50p off"), stock=stock, cost=0.5)
+    return _file("offers", ".csv", partial(write_table, sheet))
+
+
+def _file(stem: str, ending: str, write: Callable[[Path], None]) -> tuple[str, str, bytes]:
     with TemporaryDirectory(prefix="basketry-") as scratch:
-        write_table(
-            sheet.with_columns(headline=pl.lit("50p off"), stock=stock, cost=0.5), path := Path(scratch, "a.csv")
-        )
-        return path.read_bytes()
+        write(path := Path(scratch, stem + ending))
+        return path.name, FILES[ending], path.read_bytes()

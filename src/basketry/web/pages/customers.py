@@ -16,7 +16,7 @@ from basketry.report.sections.journeys import journey
 from basketry.report.wording import day, title
 from basketry.shop.shop import Shop
 from basketry.shop.wish import USUAL_K
-from basketry.web.live import Edition
+from basketry.web.edition import Edition
 from basketry.web.pages.frame import aisles, described, listing, paged, whole
 
 ORDERS = {"orders": "Most orders", "spend": "Highest spend", "last": "Latest order", "customer": "Id"}

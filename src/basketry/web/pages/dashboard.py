@@ -7,7 +7,7 @@ from typing import Any
 from basketry.errors import BasketryError
 from basketry.report.page import CHAPTERS, render_section
 from basketry.shop.shop import Shop
-from basketry.web.live import Edition
+from basketry.web.edition import Edition
 
 TABS = {title.lower(): title for title in CHAPTERS}
 TABS = {"": TABS.pop(next(iter(TABS))), **TABS}

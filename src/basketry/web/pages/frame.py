@@ -20,7 +20,7 @@ from basketry.errors import BasketryError
 from basketry.report import page as report
 from basketry.report.wording import calm, counted
 from basketry.shop.shop import Shop
-from basketry.web.live import Edition
+from basketry.web.edition import Edition
 
 NAVIGATION = {
     "Dashboard": "./",

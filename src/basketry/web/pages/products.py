@@ -20,7 +20,7 @@ from basketry.report.wording import Periods, calm, counted, percent
 from basketry.shop.campaigns_offers import USUAL_DAYS
 from basketry.shop.campaigns_settings import Buyers
 from basketry.shop.shop import Shop
-from basketry.web.live import Edition
+from basketry.web.edition import Edition
 from basketry.web.pages.frame import Listing, aisles, described, listing, whole
 
 FOUND, RELATED = 24, 8

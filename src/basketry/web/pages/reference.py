@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 from basketry.shop.shop import Shop
 from basketry.web import settings
 from basketry.web.api import REFUSALS
-from basketry.web.live import Edition, examples
+from basketry.web.edition import Edition, examples
 from basketry.web.pages.frame import link
 
 Schema = dict[str, Any]
@@ -22,7 +23,8 @@ WORDS = {
 }
 
 
-def reference(edition: Edition, description: Schema) -> dict[str, Any]:
+def reference(edition: Edition, describe: Callable[[], Schema]) -> dict[str, Any]:
+    description = describe()
     schemas, tries = description["components"]["schemas"], edition.kept(_tries)
     operations = [
         {

@@ -1,9 +1,11 @@
-"""The pages' addresses."""
+"""The pages' addresses. A page's module is imported when it is first shown, so the API does not wait for it."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
+from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -11,36 +13,54 @@ from fastapi.responses import RedirectResponse
 from starlette.datastructures import QueryParams
 from starlette.staticfiles import StaticFiles
 
+from basketry.web.edition import Chore, Edition, examples
 from basketry.web.guard import COOKIE, SIGNED_IN_FOR, UPLOADS, Lock
-from basketry.web.live import Edition
-from basketry.web.pages import campaigns, customers, dashboard, products, reference, shopper
-from basketry.web.pages.frame import render
+from basketry.web.pages.dashboard import TABS
+from basketry.web.pages.frame import render, templates
 from basketry.web.work import CAMPAIGNS, aside
 
+PAGES = ("customers:customers", "customers:customer", "products:products", "products:product", "shopper:shopper")
+"""Module and function. The function's name is also the address and the template."""
 STATIC = [("basketry.web", "static"), ("basketry.report", "static"), ("plotly", "package_data")]
 OWN_PAGE = re.compile(r"[a-z]*(\?[!-~]*)?")
 
 
 def add_pages(app: FastAPI) -> None:
-    def page(path: str, template: str, fill: Callable[[Edition, QueryParams], dict[str, Any]]) -> None:
-        async def show(request: Request) -> Response:
-            return await aside(lambda: render(request, template, fill(app.state.live.edition, request.query_params)))
+    def route(path: str, answer: Any, *methods: str) -> None:
+        app.add_route(path, answer, list(methods or ["GET"]), include_in_schema=False)
 
-        app.add_route(f"/{path}", show, ["GET"], include_in_schema=False)
-
-    for tab in dashboard.TABS:
-        page(tab, "dashboard", lambda edition, _, tab=tab: dashboard.dashboard(edition, tab))  # type: ignore[misc]
-    for fill in customers.customers, customers.customer, products.products, products.product, shopper.shopper:
-        page(fill.__name__, fill.__name__, fill)
-    page("campaigns", "campaigns", lambda edition, asked: campaigns.campaigns(edition, dict(asked)))
-    page("docs", "reference", lambda edition, _: reference.reference(edition, app.openapi()))
-    app.add_route(UPLOADS, _preview, ["POST"], include_in_schema=False)
-    app.add_route("/list", _list, ["GET"], include_in_schema=False)
-    app.add_route("/offers.csv", _example, ["GET"], include_in_schema=False)
+    for page in (*PAGES, "campaigns:campaigns"):
+        route(f"/{page.partition(':')[2]}", partial(_show, page, lambda request: request.query_params))
+    for tab in TABS:
+        route(f"/{tab}", partial(_show, "dashboard:dashboard", lambda request: request.scope["path"][1:]))
+    route("/docs", partial(_show, "reference:reference", lambda request: app.openapi))
+    route(UPLOADS, _preview, "POST")
+    route("/list", partial(_attachment, "campaigns:download"))
+    route("/offers.csv", partial(_attachment, "campaigns:example"))
     if app.state.settings.token:
-        app.add_route("/sign-in", _sign_in, ["GET", "POST"], include_in_schema=False)
-        app.add_route("/sign-out", _sign_out, ["POST"], include_in_schema=False)
+        route("/sign-in", _sign_in, "GET", "POST")
+        route("/sign-out", _sign_out, "POST")
     app.mount("/static", StaticFiles(packages=list(STATIC)))
+
+
+def page_chores(edition: Edition) -> Iterator[Chore]:
+    """Each page once, so that it is quick for its first visitor."""
+    yield partial(_call, "dashboard:dashboard", edition, "")
+    yield from (partial(templates().get_template, name) for name in templates().list_templates())
+    products, customers = examples(edition.shop, 1)
+    for page in PAGES:
+        yield partial(_call, page, edition, QueryParams({"id": [*customers * ("customer" in page), *products][0]}))
+    yield from (partial(_call, "dashboard:dashboard", edition, tab) for tab in TABS)
+
+
+def _call(function: str, edition: Edition, *arguments: Any) -> Any:
+    edition.complete()
+    return resolve_name(f"basketry.web.pages.{function}")(edition, *arguments)
+
+
+async def _show(page: str, argument: Any, request: Request) -> Response:
+    edition, template = request.app.state.live.edition, page.partition(":")[2]
+    return await aside(lambda: render(request, template, _call(page, edition, argument(request))))
 
 
 async def _preview(request: Request) -> Response:
@@ -51,23 +71,12 @@ async def _preview(request: Request) -> Response:
             for name in ("offers", "stop")
             if not isinstance(file := form.get(name, ""), str) and file.filename
         }
-    edition = request.app.state.live.edition
-    return await aside(lambda: render(request, "campaigns", campaigns.campaigns(edition, fields, uploads)), CAMPAIGNS)
+    fill = partial(_call, "campaigns:campaigns", request.app.state.live.edition, fields, uploads)
+    return await aside(lambda: render(request, "campaigns", fill()), CAMPAIGNS)
 
 
-async def _list(request: Request) -> Response:
-    key, ending = request.query_params.get("key", ""), request.query_params.get("as", "")
-    name, content = await aside(lambda: campaigns.download(request.app.state.live.edition, key, ending))
-    return _attachment(name, content, campaigns.FILES[ending])
-
-
-async def _example(request: Request) -> Response:
-    return _attachment(
-        "offers.csv", await aside(lambda: campaigns.example(request.app.state.live.edition.shop)), "text/csv"
-    )
-
-
-def _attachment(name: str, content: bytes, kind: str) -> Response:
+async def _attachment(function: str, request: Request) -> Response:
+    name, kind, content = await aside(partial(_call, function, request.app.state.live.edition, request.query_params))
     return Response(content, headers={"content-disposition": f'attachment; filename="{name}"'}, media_type=kind)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from starlette.datastructures import QueryParams
 
 from basketry.shop.shop import Shop
-from basketry.web.live import Edition
+from basketry.web.edition import Edition
 from basketry.web.pages.frame import Listing, aisles, described, listing, whole
 from basketry.web.pages.products import find
 
