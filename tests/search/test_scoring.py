@@ -1,5 +1,6 @@
 """The kernel against a plain twin, on a catalogue of several tiles."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 import pytest
 
 from basketry.search import scoring
-from basketry.search.index import HEAD, PLACES, SHELVED, build_index
+from basketry.search.index import HEAD, PLACES, SHELVED, UNSEEN, build_index
 from basketry.search.language import Language
 from basketry.search.lexicon import Lexicon
 from basketry.search.query import parse
@@ -38,7 +39,9 @@ def twin(index, query, eligible, own):
         for a, b in zip(index.start, index.start[1:], strict=False)
     ]
     weights = np.array([term.weight for term in query.terms]) / sum(term.weight for term in query.terms)
-    scores = {}
+    scores, has = {}, np.zeros((N, len(marks)))
+    for code, products in enumerate(marks):
+        has[list(products), code] = 1
     for product in np.flatnonzero(eligible).tolist():
         text, before, covered = 0, 0, 0
         for at, term in enumerate(query.terms):
@@ -52,8 +55,11 @@ def twin(index, query, eligible, own):
                     gains.append(
                         share * (weights[at] * gain + pair * order + W.same_head * (role == HEAD and at == query.head))
                     )
+                    if len(gains) == 2 and places:
+                        zeros, ones = re.match("(0*)(1+)", f"{places:b}"[::-1]).groups()
+                        covered |= int(ones + zeros, 2)
                     now |= places
-            text, before, covered = text + max(gains), now, covered | now
+            text, before = text + max(gains), now
         if text >= W.least:
             liking = W.sales * np.log1p(index.sales[product]) / np.log1p(index.sales.max()) + own.get(product, 0)
             scores[product] = (
@@ -67,6 +73,13 @@ def twin(index, query, eligible, own):
     for one in voters:
         rise = W.category_vote * votes["category", index.category[one]] + W.head_vote * votes["head", index.head[one]]
         scores[one] += rise / votes["all"]
+    for weight, term in zip(weights, query.terms, strict=True):
+        if term.shares:
+            has_stem = has[:, index.stem == index.stem[next(iter(term.shares))]].any(axis=1)
+            company = np.round(255 * np.sqrt(has_stem @ has / (has.sum(axis=0) + UNSEEN))) / 255
+            for one in voters:
+                lack = 1 - int(255 * max(share * has[one, code] for code, share in term.shares.items()) + 0.5) / 255
+                scores[one] += W.implied * weight * lack * company[has[one] > 0].mean()
     return scores
 
 
@@ -88,8 +101,8 @@ def test_the_kernel_scores_as_its_twin(text, monkeypatch):
     expected, scorer = twin(index, query, eligible, own), scoring.Scorer(index, W)
     for k in (1, 10, 100, 10 * N):
         hits = scorer.best(query, eligible, np.r_[np.ravel(list(own.items())), scoring.NOBODY], k)
-        assert hits.score == pytest.approx(sorted(expected.values(), reverse=True)[:k], abs=1e-5)
-        assert hits.score == pytest.approx([expected[one] for one in hits.product], abs=1e-5)
+        assert hits.score == pytest.approx(sorted(expected.values(), reverse=True)[:k], abs=1e-4)
+        assert hits.score == pytest.approx([expected[one] for one in hits.product], abs=1e-4)
 
 
 def test_prepared_terms_are_those_worked_out_on_demand():

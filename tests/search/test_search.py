@@ -71,6 +71,34 @@ def test_an_id_leads_the_words_but_not_while_typing(shop):
     assert ids(shop, "y2")[0] == "Y2" and ids(shop, "7", exclude="7") == ["15"]
 
 
+def names_for(query, *names):
+    return ids(bk.Search().fit(pl.DataFrame({"name": names})), query)
+
+
+def test_an_amount_is_found_in_another_unit_and_says_less_than_the_words():
+    assert names_for("6 ft counter", "Counter 48 in", "Counter 72 in", "Counter 96 in")[0] == "Counter 72 in"
+    assert names_for("milk 1.5l", "Milk 150 ml", "Milk 1500 ml", "Milk 500 ml")[0] == "Milk 1500 ml"
+    assert names_for("12oz coffee", "Lager 12 oz", "Dark Coffee", "Iced Coffee", "Mild Coffee")[-1] == "Lager 12 oz"
+
+
+def test_a_missing_word_is_made_up_for_by_its_company():
+    assert names_for("garden hose", "Brake Hose", "Lawn Hose", "Garden Lawn Rake")[:2] == ["Lawn Hose", "Brake Hose"]
+
+
+def test_a_word_covers_a_name_once():
+    assert names_for("coffee", "Coffee Cake Coffee", "Dark Coffee")[0] == "Dark Coffee"
+
+
+def test_a_brand_that_is_not_sold_is_no_slip():
+    assert names_for("haagen dazs", "Sunny Days") == names_for("ben and jerrys", "Beef Jerky", "Berry Jam") == []
+
+
+def test_a_short_table_is_the_same_whichever_way_polars_builds_it(shop, monkeypatch):
+    quick = shop.search("milk")
+    monkeypatch.setattr("basketry.data.lists._can_skip_checks", lambda: False)
+    assert (slow := shop.search("milk")).equals(quick) and slow.schema == quick.schema == shop.search("zzz").schema
+
+
 def test_quotes_ask_for_a_phrase(shop):
     assert ids(shop, '"ice cream"') == ["10"] and ids(shop, "“chocolate milk”") == ["8"]
     assert ids(shop, '"cream vanilla"') == ids(shop, '"ice xqzv cream"') == []

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -31,8 +33,13 @@ class Filters:
 
     @classmethod
     def of(cls, category: Some, exclude: Some, in_stock: bool) -> Filters:
+        if category is None and exclude is None and in_stock is True:
+            return USUAL
         categories, excluded = (() if some is None else tuple(as_ids(some)) for some in (category, exclude))
         return cls(categories, excluded, bool(in_stock))
+
+
+USUAL = Filters()
 
 
 class Lists:
@@ -40,7 +47,7 @@ class Lists:
 
     def __init__(self, data: Dataset) -> None:
         self.data, self._products = data, data.products.select("product", "name").rechunk()
-        self._columns, self._ranks = self._products.get_columns(), pl.Series("rank", range(1, SHORT + 1))
+        self._ranks = cache(lambda size: pl.Series("rank", [*range(1, size + 1)], pl.Int64))
         self._in_category = lru_cache(256)(self._find_category)
         merchandise = data.products["merchandise"].to_numpy()
         self._usual = {False: merchandise, True: merchandise & data.products["in_stock"].to_numpy()}
@@ -88,12 +95,8 @@ class Lists:
         customers: pl.Series | None = None,
     ) -> pl.DataFrame:
         """Runs of products, best first, under the user's own ids."""
-        if customers is None and len(start) == 2 and len(product) <= SHORT:
-            # Polars takes a few values from lists, and stacks them, in a third of the time.
-            rows = pl.Series("", product.tolist(), pl.UInt32)
-            rest = [pl.Series("score", score.tolist(), pl.Float64), pl.Series("reason", reasons, pl.String)]
-            table = self._ranks.slice(0, len(rows)).to_frame()
-            return table.hstack([column[rows] for column in self._columns] + rest, in_place=True)
+        if customers is None and len(start) == 2 and len(product) <= SHORT and _can_skip_checks():
+            return self.one(product.tolist(), score.tolist(), list(reasons))
         run, rows = ragged.owners(start), pl.Series(product.astype(np.uint32))
         columns = [
             *(() if customers is None else (customers.gather(run).rename("customer"),)),
@@ -103,6 +106,30 @@ class Lists:
             pl.Series("reason", reasons, pl.String),
         ]
         return pl.DataFrame(columns)
+
+    def one(self, product: list[int], score: list[float], reasons: list[str]) -> pl.DataFrame:
+        """The table of a single list."""
+        if len(product) > SHORT or not _can_skip_checks():
+            return self.table(np.array([0, len(product)]), np.array(product), np.array(score), reasons)
+        return _unchecked_table(self._products, self._ranks(len(product)), product, score, reasons)
+
+
+def _unchecked_table(products: Any, ranks: Any, product: list[int], score: list[float], reasons: list[str]) -> Any:
+    """For ten rows, nine tenths of polars' time goes to checks in Python. This calls what lies beneath them."""
+    bare = ranks._s
+    rows, (ids, names) = bare.new_opt_u32("", product, True), products._df.get_columns()
+    rest = bare.new_opt_f64("score", score, True), bare.new_str("reason", reasons, True)
+    columns = [bare, ids.gather_with_series(rows), names.gather_with_series(rows), *rest]
+    return products._from_pydf(type(products._df)(columns))
+
+
+@cache
+def _can_skip_checks() -> bool:
+    """Polars does not promise to keep those calls, so they are tried once."""
+    with suppress(Exception):
+        products = pl.DataFrame({"product": ["1", "2"], "name": ["a", "b"]})
+        return _unchecked_table(products, pl.Series("rank", [1]), [1], [0.5], ["c"]).rows() == [(1, "2", "b", 0.5, "c")]
+    return False
 
 
 def first_of(start: np.ndarray, rows: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -37,6 +37,14 @@ _SPELLINGS = {
     "%": "% percent pct",
 }
 UNITS = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+_SIZES = (
+    {"in": 1, "ft": 12, "yd": 36},
+    {"mm": 1, "cm": 10, "m": 1000},
+    {"oz": 1, "lb": 16},
+    {"oz": 1, "pt": 16, "qt": 32, "gal": 128},
+    {"mg": 1, "g": 1000, "kg": 1_000_000},
+    {"ml": 1, "l": 1000},
+)
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han: each character is a word.
 _LETTER = rf"(?:[^\W\d_{_UNSPACED}]|[\u0900-\u0963\u0970-\u0dff])"  # Indic vowel signs are no letters to `\w`.
@@ -83,6 +91,19 @@ def tokens(text: str) -> list[str]:
 def is_number(token: str) -> bool:
     """Whether it is a number or a measure."""
     return "0" <= token[0] <= "9"
+
+
+def in_other_units(measure: str) -> list[str]:
+    """The same amount in the other units of its system: "6 ft" is "72 in" and "2 yd"."""
+    number, _, unit = measure.partition(" ")
+    if not number.replace(".", "", 1).isdigit():
+        return []
+    return [
+        f"{float(number) * sizes[unit] / size:.6g} {other}"
+        for sizes in _SIZES
+        for other, size in sizes.items()
+        if unit in sizes and other != unit
+    ]
 
 
 @lru_cache(1 << 14)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -12,13 +13,13 @@ from basketry.data.audit import Audit
 from basketry.data.clock import Clock
 from basketry.data.dataset import Dataset
 from basketry.data.ids import spell
-from basketry.data.lists import Filters, Lists
+from basketry.data.lists import USUAL, Filters, Lists
 from basketry.search.codes import Codes
 from basketry.search.index import Index
 from basketry.search.language import Language
 from basketry.search.lexicon import Lexicon
-from basketry.search.query import LONGEST_QUERY, Query, parse, reason
-from basketry.search.scoring import NOBODY, VOTERS, Scorer
+from basketry.search.query import LONGEST_QUERY, Query, explain, parse
+from basketry.search.scoring import NOBODY, VOTERS, Hits, Scorer
 from basketry.search.semantic import Meanings
 from basketry.search.weights import Weights
 from basketry.storage.bundle import Bundle
@@ -37,13 +38,15 @@ class Answers:
         index, self._weights = Index(**bundle["index"]), Weights()
         self._lists = Lists(Dataset(bundle["catalogue"], pl.DataFrame(), (), Clock.NONE, Audit()))
         self._lexicon = Lexicon(index, Language(bundle["language"]), self._weights, bundle["terms"])
-        self._scorer, self._codes = Scorer(index, self._weights), Codes(bundle["codes"])
+        self._usual = self._lists.eligible(USUAL)
+        self._scorer, self._codes = Scorer(index, self._weights, self._usual), Codes(bundle["codes"])
         self._meanings = Meanings(bundle["meanings"]) if "meanings" in bundle else None
         self._sales, self._habits = sales, lru_cache(1 << 12)(self._find_habits)
 
     def answer(self, text: str, k: int, customer: object, filters: Filters, prefix: bool) -> pl.DataFrame:
         text = text[:LONGEST_QUERY].encode(errors="replace").decode()
-        query, eligible = parse(text, self._lexicon, prefix), self._lists.eligible(filters)
+        query = parse(text, self._lexicon, prefix)
+        eligible = self._usual if filters is USUAL else self._lists.eligible(filters)
         named = {row: why for row, why in self._codes.find(text).items() if eligible[row]}
         for phrase in query.phrases:
             having, before, eligible = self._lexicon.phrase(phrase), eligible, np.zeros_like(eligible)
@@ -55,28 +58,25 @@ class Answers:
         else:
             product, score, used = self._scorer.best(query, eligible, own, k)
 
-        texts = {one: reason(query.terms, one, self._lexicon.words) if one else "close in meaning" for one in set(used)}
-        reasons = [texts[one] for one in used]
+        reasons = explain(query.terms, used, self._lexicon.words)
         if bought:
-            reasons = [why + _habit(bought.get(row, 0)) for row, why in zip(product.tolist(), reasons, strict=True)]
+            reasons = [why + _habit(bought.get(row, 0)) for row, why in zip(product, reasons, strict=True)]
         elif customer is not None:
             reasons = [why + "; no earlier baskets" for why in reasons]
         if named and not (prefix and len(text) < SHORTEST_TYPED_CODE and len(product)):
-            rest = np.flatnonzero(~np.isin(product, list(named)))
-            score = np.r_[np.full(len(named), score.max(initial=1) + CODE_LEAD), score[rest]][:k]
-            product, reasons = (
-                np.r_[list(named), product[rest]][:k],
-                [*named.values(), *(reasons[at] for at in rest)][:k],
-            )
-        return self._lists.table(np.array([0, len(product)]), product, score, reasons)
+            lead = max([1.0, *score]) + CODE_LEAD
+            rows = [(row, lead, why) for row, why in named.items()]
+            rows += [one for one in zip(product, score, reasons, strict=True) if one[0] not in named]
+            product, score, reasons = map(list, zip(*rows[:k], strict=True))
+        return self._lists.one(product, score, reasons)
 
     def _with_meaning(
         self, text: str, query: Query, eligible: np.ndarray, own: np.ndarray, k: int, meanings: Meanings
-    ) -> tuple[np.ndarray, np.ndarray, list[tuple[int, ...]]]:
+    ) -> Hits:
         terms, words = [], text.split()
         for term in query.terms:
             if term.typed and meanings.encoder.knows(term.typed):  # "Thirsty" is no slip for "thirty".
-                term = term._replace(shares={code: share * DOUBT for code, share in term.shares.items()})
+                term = replace(term, shares={code: share * DOUBT for code, share in term.shares.items()})
             elif term.typed and not term.is_wild:
                 words = [term.text if word.lower() == term.typed else word for word in words]
             terms.append(term)
@@ -88,8 +88,9 @@ class Answers:
         ]
         matched = sum(earned) / (sum(term.weight for term in terms) or 1)
         product, score = meanings.blend(" ".join(words), hits, matched, eligible, self._scorer.popularity)
-        _, rows = self._lists.best(np.array([0, len(product)]), product, score, k)
-        return product[rows], score[rows], [hits.used[row] if row < len(hits.used) else () for row in rows.tolist()]
+        rows = np.lexsort((product, -score))[:k]
+        used = [hits.used[row] if row < len(hits.used) else () for row in rows.tolist()]
+        return Hits(product[rows].tolist(), score[rows].tolist(), used)
 
     def _find_habits(self, customer: str) -> tuple[np.ndarray, dict[int, int]]:
         """A customer's products, as the scorer takes them, and how often each was bought."""

@@ -35,9 +35,12 @@ def code_table(products: pl.DataFrame) -> pl.DataFrame:
 class Codes:
     def __init__(self, table: pl.DataFrame) -> None:
         self._table, self._hashes = table, table["hash"].to_numpy().data
+        self._are_numbers = not table["code"].str.contains(r"^\D").any()
 
     def find(self, text: str) -> dict[int, str]:
         """The products that have this code → the reason. Letter case, spaces and hyphens count only between two."""
+        if self._are_numbers and text[:1].isalpha():
+            return {}
         wanted, text = _hash(plain := _plain(text)), text.strip()
         low = bisect_left(self._hashes, wanted)
         if not plain or low == len(self._hashes) or self._hashes[low] != wanted:

@@ -21,6 +21,8 @@ DEPARTMENT, CATEGORY, BRAND, ASIDE, NAME, HEAD = range(6)
 SHELVED = 8
 """The word's stem is in the category as well as the name or brand."""
 LONGEST_TEXT, LONGEST_WORD = 500, 40
+SAMPLE, UNSEEN = 1_500_000, 5
+"""Which words go together is counted in about this many, as if each word had a few more products that show nothing."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Index:
     words: pl.DataFrame
     """`word`, rising, with its `stem`, the `sales` of its products, and the `home` where most of them belong.
 
-    `backward` lists the words in the order of their endings."""
+    `backward` lists the words in the order of their endings, and `by_stem` in that of their stems."""
     start: np.ndarray
     """Where each word's run of `product` and `mark` starts. Products rise within a run."""
     product: np.ndarray
@@ -40,6 +42,15 @@ class Index:
     """For each product, a number from 1 for the stem that heads its name, or 0."""
     category: np.ndarray
     """The same for its category, or else its department."""
+    stem: np.ndarray
+    """For each word, its stem's number."""
+    words_start: np.ndarray
+    """Where each product's run of `own_words` starts."""
+    own_words: np.ndarray
+    company_start: np.ndarray
+    """Where each stem's run of `company` starts."""
+    company: np.ndarray
+    """A word, above a byte that holds the root of the share of that word's products that have the stem too."""
 
 
 class Found(NamedTuple):
@@ -63,7 +74,8 @@ def build_index(products: pl.DataFrame, sales: np.ndarray, language: Language) -
     named, length = _read(texts["name"], numbers, language)
     roles = {"brand": BRAND, "category": CATEGORY, "department": DEPARTMENT}
     worded = texts.select(pl.when(~pl.col(column).str.contains(r"^\d+$")).then(column) for column in roles)
-    parts = [named, *(_labels(worded[column], role, numbers, language) for column, role in roles.items())]
+    given = {column: role for column, role in roles.items() if worded[column].count()}
+    parts = [named, *(_labels(worded[column], role, numbers, language) for column, role in given.items())]
     parts.append(_compounds(named, numbers))
     parts += _parts_of_measures(Found(*map(np.concatenate, zip(*parts, strict=True))), numbers)
 
@@ -81,9 +93,27 @@ def build_index(products: pl.DataFrame, sales: np.ndarray, language: Language) -
         sales=np.bincount(word, sales[product], len(words)),
         home=_commonest(word, (category if category.any() else head)[product], len(words)),
         backward=pl.col("word").str.reverse().arg_sort(),
+        by_stem=np.argsort(stem, kind="stable"),
     )
     start = ragged.starts_of(np.bincount(word, minlength=len(words)))
-    return Index(words, start, product, mark, length, sales.astype(np.float32), head, category)
+    company = _company(start, product, stem, n)
+    return Index(words, start, product, mark, length, sales.astype(np.float32), head, category, stem, *company)
+
+
+def _company(start: np.ndarray, product: np.ndarray, stem: np.ndarray, n: int) -> tuple[np.ndarray, ...]:
+    """The words of each product, and the words that each stem is found beside."""
+    from scipy.sparse import csr_array
+
+    own = csr_array((np.ones(len(product), np.float32), product, start), (len(stem), n)).T.tocsr()
+    sample = own[np.random.default_rng(0).random(n) * len(product) <= SAMPLE]
+    stems = csr_array(
+        (sample.data.copy(), stem[sample.indices], sample.indptr.copy()), (sample.shape[0], len(stem) + 1)
+    )
+    stems.sum_duplicates()
+    together = stems.sign().T.tocsr() @ sample
+    share = together.data / (np.bincount(sample.indices, minlength=len(stem)) + UNSEEN)[together.indices]
+    company = together.indices.astype(np.uint32) << 8 | np.round(255 * np.sqrt(share)).astype(np.uint32)
+    return own.indptr.astype(np.int64), own.indices.astype(np.int32), together.indptr.astype(np.int64), company
 
 
 def _numbered(texts: pl.Series) -> np.ndarray:

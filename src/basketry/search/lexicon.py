@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from array import array
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from math import log
-from typing import NamedTuple
+from math import log, sqrt
 
 import numpy as np
 
 from basketry.data import ragged
-from basketry.data.words import UNITS, is_number
+from basketry.data.words import UNITS, in_other_units, is_number
 from basketry.search.index import PLACES, Index
 from basketry.search.language import Language
 from basketry.search.spelling import LAST_LETTER, SLIP, Speller, sound
 from basketry.search.weights import Weights
 from basketry.storage.bundle import Bundle
 
-REMEMBERED, PREPARED = 1 << 15, 6_000
+REMEMBERED, PREPARED = 1 << 15, 16_000
 COMPLETIONS, KIN, TYPOS = 48, 6, 3
 RARE, COMMONER = 0.002, 4
 """A word of this share of the products may still be a slip for one that is this many times as common."""
 
 
-class Term(NamedTuple):
+@dataclass
+class Term:
     """One word of a query, as it is looked for."""
 
     text: str
@@ -34,21 +36,23 @@ class Term(NamedTuple):
     typed: str = ""
     """What was typed, if that is no word of the catalogue."""
     is_wild: bool = False
-    """Whether it is a guess so far from what was typed that it counts only beside a surer term."""
+    """Whether it is a guess so far from what was typed that it counts only if a product has it beside a surer term."""
+
+    def __post_init__(self) -> None:
+        self.is_amount = is_number(self.text)
+        self.packed = array("d", (len(self.shares), self.weight, *self.shares, *self.shares.values())).tobytes()
 
 
 class Lexicon:
     def __init__(self, index: Index, language: Language, weights: Weights, prepared: Bundle | None = None) -> None:
-        self._prepared = prepared or {}
+        self._prepared = {name: values.data for name, values in (prepared or {}).items()}
         self._rows = {code: row for row, code in enumerate(prepared["word"].tolist())} if prepared else {}
         self.index, self.language, self.weights = index, language, weights
         self.words: list[str] = index.words["word"].to_list()
         self.counts: list[int] = np.diff(index.start).tolist()
         self.codes = {word: code for code, word in enumerate(self.words) if self.counts[code]}
         self._stems: list[str] = index.words["stem"].to_list()
-        self._forms: dict[str, list[int]] = {}
-        for code in self.codes.values():
-            self._forms.setdefault(self._stems[code], []).append(code)
+        self._by_stem: list[int] = index.words["by_stem"].to_list()
         self._appeal: list[float] = (np.diff(index.start) + index.words["sales"].to_numpy()).tolist()
         self._home, self._backward = index.words["home"].to_list(), index.words["backward"].to_list()
         self.terms, self.completed = lru_cache(REMEMBERED)(self._terms), lru_cache(REMEMBERED)(self._completed)
@@ -56,7 +60,7 @@ class Lexicon:
 
     @cached_property
     def _speller(self) -> Speller:
-        return Speller(self.words, self.counts)
+        return Speller(self.index.words["word"], self.words, self.counts)
 
     def prepare(self) -> Bundle:
         """The terms of the commonest words, worked out once for the saved shop, so that no query waits for them."""
@@ -70,10 +74,17 @@ class Lexicon:
             "share": np.array([share for term in terms for share in term.shares.values()]),
         }
 
+    def _stem(self, word: str) -> str:
+        return self._stems[self.codes[word]] if word in self.codes else self.language.stems([word])[0]
+
     def _forms_of(self, word: str) -> dict[int, float]:
         """The word and the others of its stem."""
         own, weights, shares = self.codes.get(word), self.weights, {}
-        for code in self._forms.get(self.language.stems([word])[0] if own is None else self._stems[own], ()):
+        stem, key = self._stem(word), self._stems.__getitem__
+        low = bisect_left(self._by_stem, stem, key=key)
+        for code in filter(
+            self.counts.__getitem__, self._by_stem[low : bisect_right(self._by_stem, stem, low, key=key)]
+        ):
             is_close = self.language.is_plural(word, self.words[code]) or is_number(word) != is_number(self.words[code])
             shares[code] = 1.0 if code == own else weights.plural if is_close else weights.same_stem
         return shares
@@ -82,15 +93,11 @@ class Lexicon:
         """One term, or two for words that were run together. A term that nothing can stand for has no shares."""
         if (row := self._rows.get(self.codes.get(token, -1))) is not None:
             ready = self._prepared
-            run = slice(*ready["start"][row : row + 2].tolist())
-            shares = dict(zip(ready["code"][run].tolist(), ready["share"][run].tolist(), strict=True))
-            return (Term(token, ready["weight"].item(row), shares),)
-        weights, shares = self.weights, dict(self.forms(token))
+            run = slice(ready["start"][row], ready["start"][row + 1])
+            return (Term(token, ready["weight"][row], dict(zip(ready["code"][run], ready["share"][run], strict=True))),)
         if is_number(token):
-            number, _, unit = token.partition(" ")
-            bare = self.forms(number)
-            weight = self._weight(shares or bare) * (weights.measure if unit else weights.number)
-            return (Term(token, weight, _best((bare, weights.bare_number), (shares, 1))),)
+            return (self._amount(token),)
+        weights, shares = self.weights, dict(self.forms(token))
         if (unit_code := self.codes.get(" " + UNITS.get(token, "?"))) is not None and len(token) > 1:
             shares[unit_code] = weights.plural
         if not shares:
@@ -99,6 +106,22 @@ class Lexicon:
         variants, slips = self._spellings(token, shares, homes)
         groups = ((self._kin(token, homes), 1), (slips, weights.slip), (variants, weights.variant), (shares, 1))
         return (Term(token, self._weight(shares | variants), _best(*groups)),)
+
+    def _amount(self, token: str) -> Term:
+        """A bare number stands for a measure as far as it has that unit elsewhere: few twelves are "12 oz"."""
+        weights, (number, _, unit) = self.weights, token.partition(" ")
+        bare = self.forms(number)
+        if not unit:
+            return Term(token, self._weight(bare) * weights.number, _best((bare, 1)))
+        own, others = (
+            {self.codes[one]: 1.0 for one in some if one in self.codes} for some in ([token], in_other_units(token))
+        )
+        is_usual = sqrt((self._having(own) + 1) / (self._having(bare) + 1))
+        shares = _best((bare, weights.bare_number * is_usual), (others, weights.other_unit), (own, 1))
+        return Term(token, self._weight(own or others or bare) * weights.measure, shares)
+
+    def _having(self, codes: Iterable[int]) -> int:
+        return sum(map(self.counts.__getitem__, codes))
 
     def joined(self, first: str, second: str) -> dict[int, float]:
         """The forms of the one word that two make. Most pairs make none, which their beginning shows."""
@@ -110,7 +133,7 @@ class Lexicon:
 
     def _weight(self, codes: Iterable[int]) -> float:
         n = len(self.index.length)
-        having = min(sum(self.counts[code] for code in codes), n) or n / 200
+        having = min(self._having(codes), n) or n / 200
         return (0.2 + log(1 + (n - having + 0.5) / (having + 0.5))) ** self.weights.rarity
 
     def _beginning(self, text: str, most: int) -> list[int]:
@@ -130,12 +153,14 @@ class Lexicon:
         return [code for code in kept if self.counts[code]]
 
     def _kin(self, word: str, homes: set[int]) -> dict[int, float]:
-        """Words that hold this one, or that it holds. "Bath" says more of "bathroom" if they share a home."""
+        """Words that hold this one or its root, or that it holds. "Bath" says more of "bathroom" in the same home."""
         if len(word) < 4:
             return {}
         weights, compounds = self.weights, self.language.compounds
         parts = [word[:cut] for cut in range(4, len(word) - 1)] + [word[cut:] for cut in range(3, len(word) - 3)]
+        root = min(word[: max(5, len(word) - 3)], stem if len(stem := self._stem(word)) > 3 else word, key=len)
         groups = (
+            (self._beginning(root, KIN) if root != word else [], weights.same_root),
             ([self.codes[part] for part in parts if part in self.codes], weights.shorter),
             (self._beginning(word, KIN), weights.longer),
             (self._ending(word, COMPLETIONS if compounds else KIN), weights.compound if compounds else weights.ending),
@@ -152,7 +177,7 @@ class Lexicon:
         A spelling sounds alike and is longer or shorter, or else it is far commoner and has the same home.
         So "butter" is none of "batter".
         """
-        having = sum(self.counts[code] for code in forms) if word in self.codes else 1
+        having = self._having(forms) if word in self.codes else 1
         is_rare = having <= 1 + RARE * len(self.index.length)
         variants: dict[int, float] = {}
         slips: dict[int, float] = {}
@@ -170,7 +195,9 @@ class Lexicon:
         """For a word that the catalogue lacks: two words, a slip of the finger, or the start of a longer one."""
         if self.language.compounds and len(word) > 3 and (longer := self._ending(word, COMPLETIONS)):
             return (Term(word, self._weight(longer), self._kin(word, set())),)
-        slips = self._speller.near(word)[:TYPOS] or self._speller.near(word.removesuffix("s"), 1)[:TYPOS]
+        slips = self._speller.near(word)[:TYPOS]
+        if not slips and (single := word.removesuffix("s")) != word:
+            slips = [one for one in self._speller.near(single, 1) if sound(self.words[one[0]]) == sound(single)][:TYPOS]
         halves, together = self._split(word)
         if together and (not slips or log(together) - 3 > slips[0][1]):
             return tuple(self.terms(half)[0] for half in halves)
@@ -208,10 +235,19 @@ class Lexicon:
             elif product is not None:
                 break
             found, marks = found[marks > 0], marks[marks > 0]
-            product, which = np.unique(found, return_inverse=True)
-            places = np.zeros(len(product), dtype=np.uint32)
-            np.bitwise_or.at(places, which, marks)
+            product, places = found, marks
+            if len(runs) > 1 and len(found):
+                order = found.argsort(kind="stable")
+                first = np.flatnonzero(np.diff(found[order], prepend=-1))
+                product, places = found[order[first]], np.bitwise_or.reduceat(marks[order], first)
         return np.zeros(0, dtype=np.int32) if product is None else product
+
+    def meet(self, one: Term, other: Term) -> bool:
+        """Whether any product has both."""
+        start, product, marks = self.index.start, self.index.product, np.zeros(len(self.index.length), dtype=bool)
+        for code in one.shares:
+            marks[product[start[code] : start[code + 1]]] = True
+        return any(marks[product[start[code] : start[code + 1]]].any() for code in other.shares)
 
     def _completed(self, start: str) -> tuple[Term, ...]:
         """For a word that is still being typed."""

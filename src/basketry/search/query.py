@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from basketry.data.words import BREAK, fold, is_number, tokens
@@ -11,6 +13,7 @@ from basketry.search.lexicon import Lexicon, Term
 
 LONGEST_QUERY, MOST_TERMS = 300, 24
 """Of a longer query only the start is read."""
+SURE_SLIP = 6
 QUOTED = re.compile(r'(?<![\w.])"([^"]+)"')
 """The sign for inches follows a number, so it opens no phrase."""
 
@@ -33,7 +36,7 @@ def parse(text: str, lexicon: Lexicon, prefix: bool) -> Query:
     for place, token in enumerate(found):
         if token in language.little and place == unfinished:  # "Sweet on" may be on its way to onions, or may not.
             term = lexicon.completed(token)[0]
-            terms.append(term._replace(weight=term.weight * lexicon.weights.unfinished_little))
+            terms.append(replace(term, weight=term.weight * lexicon.weights.unfinished_little))
             break
         if token == BREAK or token in language.little:
             is_aside, last = is_aside or (head >= 0 and token in language.opening), ""
@@ -46,27 +49,45 @@ def parse(text: str, lexicon: Lexicon, prefix: bool) -> Query:
             and place < len(found) - 1
         ):
             continue  # "For a headache" asks for no vitamin A.
-        new = list(lexicon.completed(token) if place == unfinished else lexicon.terms(token))
-        if last and not is_number(token) and (joined := lexicon.joined(last, token)):
+        new: Sequence[Term] = lexicon.completed(token) if place == unfinished else lexicon.terms(token)
+        is_word = not is_number(token)
+        if last and is_word and (joined := lexicon.joined(last, token)):
             new = _compound(terms.pop(), new, last, token, joined, lexicon)
-        for term in new:
-            terms.append(term._replace(weight=term.weight * lexicon.weights.query_aside) if is_aside else term)
-        if not is_number(token) and not is_aside and (head < 0 or not language.head_first):
+        terms += new
+        if is_word and not is_aside and (head < 0 or not language.head_first):
             head = len(terms) - 1
-        head, last = min(head, len(terms) - 1), "" if is_number(token) or len(new) > 1 else token
-    if all(term.is_wild or not term.shares or is_number(term.text) for term in terms):
-        terms = [term._replace(shares={}) if term.is_wild else term for term in terms]
-    return Query(terms[:MOST_TERMS], head, _phrases(text, lexicon) if not text.isascii() or '"' in text else [])
+        head, last = min(head, len(terms) - 1), token if is_word and len(new) == 1 else ""
+    phrases = _phrases(text, lexicon) if not text.isascii() or '"' in text else []
+    return Query(_weighed(terms[:MOST_TERMS], lexicon), head, phrases)
+
+
+def _weighed(terms: list[Term], lexicon: Lexicon) -> list[Term]:
+    """The terms in each other's light: an amount says less than the words, and a doubtful guess needs support."""
+    words = [term for term in terms if not term.is_amount]
+    if 0 < len(words) < len(terms):
+        most = lexicon.weights.most_for_amount * max([term.weight for term in words])
+        terms = [replace(term, weight=most) if term.weight > most and term.is_amount else term for term in terms]
+    if not [term for term in words if term.typed or term.is_wild]:
+        return terms
+    sure = [term for term in words if not term.is_wild]
+    # Beside nothing but an unknown word, a short one is more likely a brand that is not sold than a slip.
+    is_foreign = len(sure) < len(words) and all(0 < len(term.typed) < SURE_SLIP for term in sure)
+    return [
+        Term(term.typed or term.text, term.weight, {}, is_wild=True)
+        if (is_foreign and term in words) or (term.is_wild and not any(lexicon.meet(term, one) for one in sure))
+        else term
+        for term in terms
+    ]
 
 
 def _compound(
-    before: Term, new: list[Term], first: str, second: str, joined: dict[int, float], lexicon: Lexicon
+    before: Term, new: Sequence[Term], first: str, second: str, joined: dict[int, float], lexicon: Lexicon
 ) -> list[Term]:
     """Two words that the catalogue also writes as one. If either is no word by itself, only the one is meant."""
     if not (lexicon.forms(first) and lexicon.forms(second)):
         return list(lexicon.terms(first + second))
     shares = {code: share * lexicon.weights.compound for code, share in joined.items()}
-    return [term._replace(shares=term.shares | shares) for term in (before, *new)]
+    return [replace(term, shares=term.shares | shares) for term in (before, *new)]
 
 
 def _phrases(text: str, lexicon: Lexicon) -> list[list[dict[int, float]]]:
@@ -75,12 +96,17 @@ def _phrases(text: str, lexicon: Lexicon) -> list[list[dict[int, float]]]:
     return [[lexicon.forms(word) for word in words] for words in quoted if words]
 
 
-def reason(terms: list[Term], used: tuple[int, ...], words: list[str]) -> str:
-    """Such as "matches chicken (corrected from chiken), breast; not organic". `used` is a word for each term, or −1."""
-    having, lacking = {}, []
-    for term, code in zip(terms, used, strict=True):
-        if code < 0:
-            lacking.append(term.text)
-        else:
-            having[words[code].strip() + (f" (corrected from {term.typed})" if term.typed else "")] = True
-    return f"matches {', '.join(having)}" + (f"; not {', '.join(lacking)}" if lacking else "")
+def explain(terms: list[Term], used: list[tuple[int, ...]], words: list[str]) -> list[str]:
+    """Such as "matches chicken (corrected from chiken), breast; not organic", from each term's word or −1."""
+    reasons: dict[tuple[int, ...], str] = {(): "close in meaning"}
+    for codes in used:
+        if codes not in reasons:
+            having, lacking = {}, []
+            for term, code in zip(terms, codes):  # noqa: B905 (a keyword doubles its cost)
+                if code < 0:
+                    lacking.append(term.text)
+                else:
+                    word = words[code].strip()
+                    having[f"{word} (corrected from {term.typed})" if term.typed else word] = True
+            reasons[codes] = "matches " + ", ".join(having) + ("; not " + ", ".join(lacking) if lacking else "")
+    return list(map(reasons.__getitem__, used))

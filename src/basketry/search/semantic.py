@@ -112,7 +112,7 @@ class Meanings:
         self, text: str, hits: Hits, matched: float, eligible: np.ndarray, popularity: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The hits with new scores; then, if the best one `matched` too little of the query, others alike."""
-        product, score = hits.product, hits.score
+        product, score = np.array(hits.product, dtype=np.int64), np.array(hits.score)
         if not any(map(self.encoder.knows, text.split())):
             return product, score
         vector, lack = self.encoder.encode([text])[0], max(1 - matched / ENOUGH, 0)

@@ -8,8 +8,7 @@ from functools import lru_cache
 from math import log
 
 import numpy as np
-from rapidfuzz.distance import OSA
-from rapidfuzz.process import extract
+import polars as pl
 
 SLIP = 5.0
 """The log odds against one wrong, missing, spare or swapped letter."""
@@ -19,14 +18,18 @@ _DOUBLED, _VOWELS = re.compile(r"(.)\1+"), re.compile("(?<=.)[aeiou]+")
 
 
 class Speller:
-    def __init__(self, words: list[str], counts: list[int]) -> None:
-        self._words, self._counts = words, counts
-        codes = [code for code, word in enumerate(words) if counts[code] and len(word) > 2 and word[0] > "9"]
-        self._codes = sorted(codes, key=lambda code: len(words[code]))
-        spellings = [words[code] for code in self._codes]
-        self._spellings, self._lengths = np.array(spellings, dtype=object), list(map(len, spellings))
-        points = np.frombuffer("".join(spellings).encode("utf-32-le"), dtype=np.uint32)
-        starts = np.cumsum([0, *self._lengths])[:-1]
+    def __init__(self, column: pl.Series, words: list[str], counts: list[int]) -> None:
+        """The words, rising, both as a column and as a list."""
+        from rapidfuzz import distance, process  # Most queries need no correction.
+
+        self._words, self._counts, self._distance, self._extract = words, counts, distance.OSA.distance, process.extract
+        lengths, first = column.str.len_chars().to_numpy().astype(np.int64), bisect_left(words, ":")
+        codes = first + np.flatnonzero(((lengths > 2) & (np.array(counts) > 0))[first:])
+        codes = codes[np.argsort(lengths[codes], kind="stable")]
+        self._codes, self._lengths = codes.tolist(), lengths[codes].tolist()
+        self._spellings = np.array(words, dtype=object)[codes]
+        points = np.frombuffer("".join(self._spellings).encode("utf-32-le"), dtype=np.uint32)
+        starts = np.cumsum(lengths[codes]) - lengths[codes]
         self._letters = np.bitwise_or.reduceat(np.uint32(1) << (points & 31), starts)
 
     def near(self, word: str, most: int = 3, wild: bool = False) -> list[tuple[int, float]]:
@@ -41,8 +44,8 @@ class Speller:
         # A slip brings at most one new letter and loses at most one, which rules out nearly every word at once.
         close = low + (np.bitwise_count(others ^ letters) <= min(2 * reach, 3 + (size > 7))).nonzero()[0]
         found = []
-        for other, slips, at in extract(
-            word, self._spellings[close].tolist(), scorer=OSA.distance, score_cutoff=reach, limit=None
+        for other, slips, at in self._extract(
+            word, self._spellings[close].tolist(), scorer=self._distance, score_cutoff=reach, limit=None
         ):
             if slips:
                 is_alike, is_first, code = sound(other) == sound(word), other[0] == word[0], self._codes[close[at]]
@@ -57,9 +60,9 @@ class Speller:
         if len(start) > 3:
             words = self._words
             for code in range(bisect_left(words, start[0]), bisect_left(words, start[0] + LAST_LETTER)):
-                if OSA.distance(start, head := words[code][: len(start) + 1], score_cutoff=2) <= 2:
+                if self._distance(start, head := words[code][: len(start) + 1], score_cutoff=2) <= 2:
                     for one in {head, head[: len(start)]}:
-                        if OSA.distance(start, one) == 1:
+                        if self._distance(start, one) == 1:
                             having[one] = having.get(one, 0) + self._counts[code]
         return max(having, key=lambda one: (having[one], one), default="")
 
