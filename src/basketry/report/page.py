@@ -56,13 +56,16 @@ def render(shop: Shop) -> str:
     )
 
 
-def render_section(name: str, shop: Shop) -> dict[str, str] | None:
-    """One section's `name`, `title` and `html`, or None if this shop has nothing for it."""
+def render_section(name: str, shop: Shop, *, served: bool = False) -> dict[str, str] | None:
+    """One section's `name`, `title` and `html`, or None if this shop has nothing for it.
+
+    If it is `served`, it may link to the web app's pages.
+    """
     module = import_module(f"basketry.report.sections.{name}")
     context = module.context(shop)
     if context is None:
         return None
-    html = templates().get_template(f"sections/{name}.html").render(context)
+    html = templates().get_template(f"sections/{name}.html").render(context, served=served)
     return {"name": name, "title": module.TITLE, "html": Markup(html)}
 
 

@@ -28,6 +28,8 @@ class Edition:
             self.shop = load(folder, lazy=False)
         self.manifest = manifest
         self.is_warm = self.is_complete = self.is_busy = False
+        self.fault: Exception | None = None
+        """What went wrong in making it ready. The parts that are sound still answer."""
         self.campaigns: dict[str, Any] = {}
         self.kept: Callable[..., Any] = lru_cache(KEPT)(self._make)
         """`kept(make, *arguments)` is `make(shop, *arguments)`, worked out once. The API keeps nothing."""
@@ -48,7 +50,7 @@ class Edition:
             return
         with self._lock:
             for question in () if self.is_warm else _usual_questions(self.shop):
-                attempt(question)
+                self.attempt(question)
             self.is_warm = True
 
     def complete(self) -> None:
@@ -58,13 +60,15 @@ class Edition:
         with self._lock:
             self.warm_up()
             for name in self.manifest.bundles:
-                self.shop.part(name)
+                self.attempt(partial(self.shop.part, name))
             self.is_complete = True
 
-
-def attempt(chore: Chore) -> None:
-    with notes(), suppress(BasketryError):  # The shop lacks that part.
-        chore()
+    def attempt(self, chore: Chore) -> None:
+        try:
+            with notes(), suppress(BasketryError):  # The shop lacks that part.
+                chore()
+        except Exception as error:
+            self.fault = self.fault or error
 
 
 def examples(shop: Shop, n: int = 2) -> tuple[list[str], list[str]]:

@@ -15,7 +15,7 @@ from time import monotonic
 
 from basketry.errors import BasketryError
 from basketry.storage.manifest import Manifest
-from basketry.web.edition import Chore, Edition, attempt
+from basketry.web.edition import Chore, Edition
 
 log = logging.getLogger("basketry.web")
 
@@ -49,7 +49,7 @@ class LiveShop:
             thread.join(5)
 
     def _watch(self) -> None:
-        self._do(self.edition.warm_up)
+        self.edition.warm_up()
         _give_way()
         chores, swapped = self._chores(self.edition), False
         while not self._stop.wait(POLL):
@@ -58,14 +58,8 @@ class LiveShop:
             if swapped := self.refresh():
                 chores = self._chores(self.edition)
             while not (self.edition.is_busy or self._stop.is_set()) and (chore := next(chores, None)):
-                self._do(chore)
+                self.edition.attempt(chore)
             self.edition.is_busy = False
-
-    def _do(self, chore: Chore) -> None:
-        try:
-            attempt(chore)
-        except Exception:
-            log.exception("The shop could not be made ready.")
 
     def refresh(self) -> bool:
         """Take up a new save, if there is one and it is whole."""
@@ -73,12 +67,14 @@ class LiveShop:
         try:
             manifest = Manifest.read(self.folder)
             if manifest == self.edition.manifest:
-                self.problem = None
+                self._report(self.edition.fault)
                 return False
             if manifest == self._failed and monotonic() < self._retry_at:
                 return False
             edition = Edition(self.folder)
             edition.complete()
+            if edition.fault:
+                raise edition.fault
         except Exception as error:  # Whatever is wrong with the new shop, the old one must go on.
             # A copy may still be under way, so the same save is tried again, less and less often.
             self._wait = min(2 * self._wait, LONGEST_WAIT) if manifest and manifest == self._failed else POLL
@@ -89,11 +85,11 @@ class LiveShop:
         log.info(f"Now answering from {edition.manifest.generation}.")
         return True
 
-    def _report(self, error: Exception) -> None:
-        problem = str(error)
-        if not isinstance(error, BasketryError):
-            problem = f"The shop in {self.folder} cannot be opened ({error!r}): fit it again, or upgrade Basketry."
-        if problem != self.problem:
+    def _report(self, error: Exception | None) -> None:
+        problem = None if error is None else str(error)
+        if error and not isinstance(error, BasketryError):
+            problem = f"The shop in {self.folder} cannot be used ({error!r}): fit it again, or upgrade Basketry."
+        if problem and problem != self.problem:
             log.warning(f"{problem} Still answering from {self.edition.manifest.generation}.")
         self.problem = problem
 

@@ -35,8 +35,12 @@ class Request(BaseModel):
 
 
 class Filtered(Request):
-    category: list[Id] = Field([], max_length=MAX_CATEGORIES, description="List only these categories or departments.")
-    exclude: list[Id] = Field([], max_length=MAX_EXCLUDED, description="Never list the products with these ids.")
+    category: list[Id] = Field(
+        default_factory=list, max_length=MAX_CATEGORIES, description="List only these categories or departments."
+    )
+    exclude: list[Id] = Field(
+        default_factory=list, max_length=MAX_EXCLUDED, description="Never list the products with these ids."
+    )
     in_stock: bool = Field(True, description="List only products in stock.")
 
 
@@ -103,8 +107,12 @@ class Search(Filtered):
 
 class Sample(Request):
     k: int = Field(10, ge=1, le=100, description="How many products.")
-    category: list[Text] = Field([], max_length=MAX_CATEGORIES, description="From these categories or departments.")
-    exclude: list[Text] = Field([], max_length=MAX_EXCLUDED, description="Not these ids, such as those already rated.")
+    category: list[Text] = Field(
+        default_factory=list, max_length=MAX_CATEGORIES, description="From these categories or departments."
+    )
+    exclude: list[Text] = Field(
+        default_factory=list, max_length=MAX_EXCLUDED, description="Not these ids, such as those already rated."
+    )
 
 
 class Listed(BaseModel):

@@ -24,7 +24,7 @@ def dashboard(edition: Edition, tab: str) -> dict[str, Any]:
 
 def _sections(shop: Shop, tab: str | None) -> list[dict[str, str]]:
     names = ("catalogue",) if tab is None else ("overview",) * (not tab) + CHAPTERS[TABS[tab]]
-    return [section for name in names if (section := render_section(name, shop))]
+    return [section for name in names if (section := render_section(name, shop, served=True))]
 
 
 def _why(shop: Shop, tab: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import zlib
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -87,15 +88,17 @@ def listing(shop: Shop, question: Callable[[], pl.DataFrame]) -> Listing:
 
 
 def described(shop: Shop, table: pl.DataFrame) -> list[dict[str, Any]]:
-    """The rows of a table with a column `product`, and what the catalogue says of each."""
+    """The rows of a table with a column `product`, and what the catalogue says of each. Namesakes show their ids."""
     data, rows = shop.data, table.to_dicts()
     codes = data.product_ids.codes([row["product"] for row in rows])
-    for row, code, known in zip(rows, codes, data.products[codes].to_dicts(), strict=True):
+    catalogue = data.products[codes]
+    names = Counter(catalogue["name"])
+    for row, code, known in zip(rows, codes, catalogue.to_dicts(), strict=True):
         name, aisle = known["name"], known["category"] or known["department"]
         reason, baskets = row.get("reason") or "", int(data.baskets_per_product[code])
         standing = filter(None, (aisle and calm(aisle), baskets and f"in {counted(baskets, 'basket')}"))
         row |= {
-            "name": calm(name),
+            "name": calm(name) + f" ({row['product']})" * (names[name] > 1),
             "own_name": name,
             "reason": CAPITALS.sub(lambda words: calm(words[0]), reason) if name.isupper() else reason,
             "aisle": aisle,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -68,11 +67,10 @@ def product(edition: Edition, asked: QueryParams) -> dict[str, Any]:
     buyers = asked["buyers"] if asked.get("buyers") in get_args(Buyers) else "both"
     names = shop.segments.names if "segments" in shop.parts else []
     segment = whole(asked.get("segment"), 0, len(names))
-    itself = re.compile(f"(with|of|like) ({re.escape(one['own_name'])}|{re.escape(one['name'])})(?=[,:;]|$)")
 
     def related(by: Any, **more: Any) -> Listing:
         found = listing(shop, lambda: shop.related(which, by, RELATED, **more))
-        return replace(found, rows=[row | {"reason": itself.sub(r"\1 it", row["reason"])} for row in found.rows])
+        return replace(found, rows=[_beside(one, row) for row in found.rows])
 
     within = {"segment": names[segment - 1]} if segment else {}
     return {
@@ -90,6 +88,17 @@ def product(edition: Edition, asked: QueryParams) -> dict[str, Any]:
         "audience": edition.kept(_audience, which, buyers),
         "days": USUAL_DAYS,
     }
+
+
+def _beside(one: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
+    """On a product's own page, reasons need not repeat its name."""
+    reason = row["reason"]
+    for name in one["own_name"], one["name"]:
+        reason = reason.replace(f"with {name},", "with it,").replace(f"of buyers of {name},", "of its buyers,")
+        reason = reason.replace(f"buyers of {name},", "buyers of it,").removeprefix(f"like {name}: ")
+    return (
+        row | {"reason": reason} | ({"name": f"{one['name']} ({row['product']})"} if row["name"] == one["name"] else {})
+    )
 
 
 def _alike(shop: Shop, one: dict[str, Any]) -> Listing:
