@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from basketry.data import ragged
+from basketry.data.words import BREAK, tokens
 
 MOST_WORDS = 24
 
@@ -27,8 +28,11 @@ class Catalogue(NamedTuple):
     def of(cls, products: pl.DataFrame) -> Catalogue:
         """A name that only repeats an id with digits in it has no words."""
         name, n = pl.col("name"), len(products)
-        text = pl.when((name != pl.col("product")) | ~name.str.contains(r"\d")).then(name).str.to_lowercase()
-        words = text.str.replace_all("['’]", "").str.extract_all(r"\p{Han}|[\w&&\P{Han}]+").list.head(MOST_WORDS)
+        text = pl.when((name != pl.col("product")) | ~name.str.contains(r"\d")).then(name)
+        texts = products.select(text.fill_null("")).to_series()
+        # A tab is in no token, and polars takes one text faster than a list of them.
+        read = {one: "\t".join(word for word in tokens(one) if word != BREAK) or None for one in texts.unique()}
+        words = pl.lit(pl.Series([read[one] for one in texts], dtype=pl.String)).str.split("\t").list.head(MOST_WORDS)
         stem = pl.col("word").str.replace(r"(\w\w)(?:ies|y)$", "${1}i").str.replace(r"(\w\w[^s])e?s$|(\w{3})e$", "$1$2")
         table = (
             products.select(word=words, row=pl.int_range(n))
