@@ -24,6 +24,16 @@ import basketry as bk
 
 DISCOUNT = 1 / np.log2(np.arange(2, 12))
 CLOCK = time.perf_counter
+COLD = """
+import sys, time, numpy, polars
+from basketry import load
+start = CLOCK()
+shop = load(sys.argv[1])
+shop.search("lantern")
+opened = CLOCK()
+shop.search("lantren")
+print(opened - start, CLOCK() - opened)
+"""
 
 
 def judged():
@@ -123,6 +133,9 @@ def serving(products, queries):
         shop = bk.load(folder)
         shop.search("lantren")
         show("Open, and answer a first query", f"{CLOCK() - start:.2f} s")
+        cold = [sys.executable, "-c", COLD.replace("CLOCK", f"time.{CLOCK.__name__}"), folder]
+        runs = [list(map(float, subprocess.check_output(cold).split())) for _ in range(3)]
+        show("The same in a new process; then a first typo", "{:.2f} s; {:.2f} s".format(*np.min(runs, axis=0)))
         command = [sys.executable, "-m", "basketry", "search", folder, "lantren"]
         seconds = min(timed(subprocess.run, command, capture_output=True, check=True)[0] for _ in range(3))
         show("The command", f"{seconds:.2f} s")

@@ -34,6 +34,7 @@ def test_meaning_finds_what_words_cannot_and_leaves_the_rest(model_folder, tmp_p
     assert plain.search("something for a headache").is_empty()
     assert shop.search("something for a headache").select("product", "reason").row(0) == ("A", "close in meaning")
     assert "A" not in shop.search("something for a headache", exclude="A")["product"]
+    assert shop.search("whole milk").equals(plain.search("whole milk"))
     for query in ("choclate milk", "baking soda", "9", "xqzv wkkp", "asdfgh", "", "\ud800"):
         assert shop.search(query, 1)["product"].to_list() == plain.search(query, 1)["product"].to_list()
 

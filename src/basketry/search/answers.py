@@ -87,7 +87,7 @@ class Answers:
             for term, code in zip(terms, used, strict=True)
         ]
         matched = sum(earned) / (sum(term.weight for term in terms) or 1)
-        product, score = meanings.blend(" ".join(words), hits, matched, eligible, self._scorer.popularity)
+        product, score = meanings.blend(" ".join(words), hits, matched, k, eligible, self._scorer.popularity)
         rows = np.lexsort((product, -score))[:k]
         used = [hits.used[row] if row < len(hits.used) else () for row in rows.tolist()]
         return Hits(product[rows].tolist(), score[rows].tolist(), used)

@@ -20,7 +20,7 @@ from basketry.search.weights import Weights
 from basketry.storage.bundle import Bundle
 
 REMEMBERED, PREPARED = 1 << 15, 16_000
-COMPLETIONS, KIN, TYPOS = 48, 6, 3
+COMPLETIONS, KIN, TYPOS, CLOSE = 48, 6, 3, 0.75
 RARE, COMMONER = 0.002, 4
 """A word of this share of the products may still be a slip for one that is this many times as common."""
 
@@ -243,11 +243,12 @@ class Lexicon:
         return np.zeros(0, dtype=np.int32) if product is None else product
 
     def meet(self, one: Term, other: Term) -> bool:
-        """Whether any product has both."""
+        """Whether any product has both, in a close form."""
         start, product, marks = self.index.start, self.index.product, np.zeros(len(self.index.length), dtype=bool)
-        for code in one.shares:
+        first, second = ([code for code, share in term.shares.items() if share >= CLOSE] for term in (one, other))
+        for code in first:
             marks[product[start[code] : start[code + 1]]] = True
-        return any(marks[product[start[code] : start[code + 1]]].any() for code in other.shares)
+        return any(marks[product[start[code] : start[code + 1]]].any() for code in second)
 
     def _completed(self, start: str) -> tuple[Term, ...]:
         """For a word that is still being typed."""

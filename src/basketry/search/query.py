@@ -104,7 +104,7 @@ def explain(terms: list[Term], used: list[tuple[int, ...]], words: list[str]) ->
             having, lacking = {}, []
             for term, code in zip(terms, codes):  # noqa: B905 (a keyword doubles its cost)
                 if code < 0:
-                    lacking.append(term.text)
+                    lacking.append(term.typed or term.text)
                 else:
                     word = words[code].strip()
                     having[f"{word} (corrected from {term.typed})" if term.typed else word] = True

@@ -21,8 +21,10 @@ from basketry.storage.bundle import Bundle
 NETWORKS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 TOKENIZER = "tokenizer.json"
 BATCH, LONGEST, SCALE = 32, 48, 127
-LIGHT, HEAVY, ENOUGH = 0.15, 1.0, 0.85
-"""The weight of likeness where `ENOUGH` of the query is matched, and what it gains as that falls to 0."""
+ENOUGH, WHOLE, TRAILING = 0.6, 0.85, 0.1
+"""The weight of likeness rises from 0 to 1 as the matched share of the query falls from `ENOUGH` to 0.
+
+Short of `WHOLE` it still fills up a short list, at a weight that keeps those products behind any match."""
 LEAST_LIKENESS, NEIGHBOURS, SALES = 0.3, 100, 0.1
 
 
@@ -109,21 +111,19 @@ class Meanings:
         return vectors
 
     def blend(
-        self, text: str, hits: Hits, matched: float, eligible: np.ndarray, popularity: np.ndarray
+        self, text: str, hits: Hits, matched: float, k: int, eligible: np.ndarray, popularity: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The hits with new scores; then, if the best one `matched` too little of the query, others alike."""
+        """If the best hit `matched` too little of the query, the hits with new scores and then others alike."""
         product, score = np.array(hits.product, dtype=np.int64), np.array(hits.score)
-        if not any(map(self.encoder.knows, text.split())):
+        if matched >= (ENOUGH if len(product) >= k else WHOLE) or not any(map(self.encoder.knows, text.split())):
             return product, score
-        vector, lack = self.encoder.encode([text])[0], max(1 - matched / ENOUGH, 0)
-        if lack:
-            likeness = np.where(eligible, np.einsum("pd,d->p", self._vectors, vector), -1)
-            likeness[product] = -1
-            near = np.flatnonzero(likeness >= LEAST_LIKENESS)
-            near = near[np.argsort(-likeness[near], kind="stable")[:NEIGHBOURS]]
-            product, score = np.r_[product, near], np.r_[score, np.zeros(len(near))]
-        likeness = np.maximum(self._vectors[product] @ vector, 0)
-        return product, score + LIGHT * likeness + HEAVY * lack * (likeness + SALES * popularity[product])
+        likeness = np.maximum(np.einsum("pd,d->p", self._vectors, self.encoder.encode([text])[0]), 0)
+        is_near = eligible & (likeness >= LEAST_LIKENESS)
+        is_near[product] = False
+        near = np.flatnonzero(is_near)
+        near = near[np.argsort(-likeness[near], kind="stable")[:NEIGHBOURS]]
+        weight, appeal = max(1 - matched / ENOUGH, 0), likeness + SALES * popularity
+        return np.r_[product, near], np.r_[score + weight * appeal[product], max(weight, TRAILING) * appeal[near]]
 
 
 def _texts(products: pl.DataFrame) -> pl.Series:
