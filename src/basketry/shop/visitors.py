@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 
 from basketry.data.dataset import Dataset
+from basketry.data.ids import as_ids
 from basketry.data.lists import Lists
 from basketry.discovery.ratings.model import Ratings
-from basketry.errors import BasketryError
+from basketry.errors import BasketryError, UnknownProduct
 from basketry.ranker.longtail import balance
 from basketry.shop.wish import USUAL_K, Wish
 from basketry.storage.bundle import Bundle
@@ -32,9 +33,12 @@ class Visitors:
         return self
 
     def shelf(self, ratings: Mapping[Any, float], wish: Wish, lists: Lists, stopped: np.ndarray) -> pl.DataFrame:
-        data, k, score = lists.data, wish.k or USUAL_K, self.model.scores_for(ratings)
+        data, rated = lists.data, as_ids(ratings) if isinstance(ratings, Mapping) else []
+        if ((codes := data.product_ids.codes(rated)) < 0).any():
+            raise UnknownProduct(f"There is no product {rated[codes.argmin()][:100]!r}: rate products by their ids.")
+        k, score = wish.k or USUAL_K, self.model.scores_for(ratings)
         eligible = lists.eligible(wish.filters) & self.model.known_products & ~(stopped & wish.selling)
-        eligible[data.product_ids.codes(list(ratings))] = False
+        eligible[codes] = False
         whole, products = np.array([0, len(score)]), np.arange(len(score))
         sides = (True,) if wish.long_tail is None else (~data.long_tail, data.long_tail)
         best = np.concatenate(

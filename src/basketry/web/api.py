@@ -23,7 +23,7 @@ from basketry.web.settings import MAX_K, MAX_ROWS
 from basketry.web.work import aside, quietly
 
 REFUSALS = {
-    400: "The Host header is not one of this server's.",
+    400: "The Host header is not one of this server's. Or, in plain text: the address is over 64 kB.",
     401: "The token is missing or wrong.",
     403: "The caller is a page of another site, or came through a proxy to a server without a token.",
     404: "The shop has no such product.",
@@ -38,6 +38,7 @@ FARTHEST = 10**11
 def add_api(app: FastAPI, live: LiveShop) -> None:
     def route(method: str, name: str, rows: Any) -> Callable[..., Any]:
         refusals: Any = {status: {"model": schema.Refusal, "description": why} for status, why in REFUSALS.items()}
+        refusals[400]["content"] = {"text/plain": {}}
         options = {"methods": [method], "response_model": rows, "responses": refusals, "route_class_override": Direct}
         return partial(app.router.add_api_route, f"/api/{name}", **options)
 

@@ -146,7 +146,8 @@ function tryOut(form) {
 for (const form of document.querySelectorAll("[data-live]")) (form.method === "post" ? preview : follow)(form);
 document.querySelectorAll("[data-try]").forEach(tryOut);
 toast.addEventListener("click", () => (toast.textContent = ""));
-document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+const tab = document.querySelector(".tabs [aria-current]");
+if (tab) tab.parentElement.scrollLeft = tab.offsetLeft - (innerWidth - tab.offsetWidth) / 2;
 
 addEventListener("keydown", (event) => {
   const search = document.querySelector("[type=search]");
