@@ -156,6 +156,8 @@ class Shop(Campaigning):
             if shelf != "discover" or unsold or any(one is not None for one in (customers, as_of, history)):
                 raise BasketryError("Ratings are a new visitor's: give them with --shelf discover and filters alone.")
             return self.part("visitors").shelf(ratings, wish, self._lists, self.discovery.signals.present.stopped)
+        if shelf == "discover":
+            self.part("discovery")  # Where it is missing, that is the part to name.
         return self._shelves.fill(ask(self._shelves.signals, customers, as_of, history, date_format), wish)
 
     @cached_property
