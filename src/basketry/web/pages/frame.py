@@ -15,6 +15,7 @@ import polars as pl
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import ChoiceLoader, Environment, PackageLoader
+from markupsafe import Markup, escape
 
 from basketry import __version__
 from basketry.errors import BasketryError
@@ -46,7 +47,13 @@ def templates() -> Environment:
     )
     shared = {"link": link, "navigation": NAVIGATION, "version": __version__}
     environment.globals = environment.globals | shared
+    environment.filters = environment.filters | {"flagged": flagged}
     return environment
+
+
+def flagged(message: str) -> Markup:
+    """A message, with the flags that it names set as code."""
+    return Markup(re.sub(r"--[a-z][a-z-]+( \w+=\w+)?", r"<code>\g<0></code>", escape(message)))
 
 
 def link(page: str, /, **parameters: object) -> str:

@@ -18,6 +18,8 @@ from basketry.report.panels import FEW, Panel
 from basketry.report.wording import Periods, calm, counted, percent
 from basketry.shop.campaigns_offers import USUAL_DAYS
 from basketry.shop.campaigns_settings import Buyers
+from basketry.shop.needs import CUSTOMERS, ORDER, Need
+from basketry.shop.parts import GAPS
 from basketry.shop.shop import Shop
 from basketry.web.edition import Edition
 from basketry.web.pages.frame import Listing, aisles, described, listing, whole
@@ -69,7 +71,10 @@ def product(edition: Edition, asked: QueryParams) -> dict[str, Any]:
     segment = whole(asked.get("segment"), 0, len(names))
 
     def related(by: Any, **more: Any) -> Listing:
-        found = listing(shop, lambda: shop.related(which, by, RELATED, **more))
+        if by == "similar" and "affinity" not in shop.parts and "search" in shop.parts:  # Its name finds its like.
+            found = listing(shop, lambda: shop.search(one["own_name"].replace('"', " "), RELATED, exclude=which))
+        else:
+            found = listing(shop, lambda: shop.related(which, by, RELATED, **more))
         return replace(found, rows=[_beside(one, row) for row in found.rows])
 
     within = {"segment": names[segment - 1]} if segment else {}
@@ -82,10 +87,10 @@ def product(edition: Edition, asked: QueryParams) -> dict[str, Any]:
         "segment": segment,
         "segments": names,
         "together": related(by, **within),
-        "afterwards": related("next", **within),
-        "similar": related("similar") if "affinity" in shop.parts else _alike(shop, one),
+        "afterwards": _lacking(shop, CUSTOMERS, ORDER) or related("next", **within),
+        "similar": related("similar"),
         "buyers": buyers,
-        "audience": edition.kept(_audience, which, buyers),
+        "audience": _lacking(shop, CUSTOMERS, GAPS) or edition.kept(_audience, which, buyers),
         "days": USUAL_DAYS,
     }
 
@@ -101,11 +106,9 @@ def _beside(one: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
     )
 
 
-def _alike(shop: Shop, one: dict[str, Any]) -> Listing:
-    """Without the affinity part, its name still finds its like."""
-    if "search" not in shop.parts:
-        return listing(shop, lambda: shop.related(one["product"], "similar"))
-    return listing(shop, lambda: shop.search(one["own_name"].replace('"', " "), RELATED, exclude=one["product"]))
+def _lacking(shop: Shop, *needs: Need) -> Listing | None:
+    lacks = [need.lack for need in needs if not need.is_met(shop.data)]
+    return Listing([], f"These sales cannot tell, since {lacks[0]}.") if lacks else None
 
 
 def _audience(shop: Shop, which: str, buyers: Buyers) -> Listing:
