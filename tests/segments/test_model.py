@@ -157,3 +157,23 @@ def test_the_index_and_the_handicaps():
     points, centres = random.normal(size=(900, 2)), np.array([[0, 0], [0.5, 0], [3, 0], [0, 3], [-3, 0], [0, -3.0]])
     assert np.bincount(kmeans.nearest(points, centres)).max() > 300
     assert np.bincount(kmeans.nearest(points, centres, kmeans.handicaps(points, centres, 1 / 3))).max() <= 300
+
+
+@pytest.mark.parametrize("method", ["update", "relearn"])
+def test_newer_customers_join_their_true_segments_under_the_same_names(method):
+    sales, truth = planted(6)
+    old = bk.Segments(n_segments=6).fit(bk.read(sales.filter(pl.col("customer") < "c00400")))
+    drawn, new = old.map(), getattr(old, method)(bk.read(sales))
+    assert new.names == old.names
+    assert (new.numbers[:400] == old.numbers).mean() > 0.97
+    stands_for = np.array([np.bincount(truth[:400][old.numbers == number]).argmax() for number in range(1, 7)])
+    assert (stands_for[new.numbers[400:] - 1] == truth[400:]).mean() > 0.9
+    assert method == "relearn" or new.map().equals(drawn)
+
+
+def test_a_segment_that_loses_all_its_members_keeps_its_number(tmp_path):
+    data = bk.read(planted(6, n=300)[0])
+    shop = bk.Shop({"data": data, "segments": bk.Segments(n_segments=6).fit(data)})
+    names, members = shop.segments.names, shop.segments.members()
+    shop.forget(members.filter(pl.col("segment").is_in([2, 6]))["customer"]).save(tmp_path / "shop")
+    assert shop.segments.summary().select("segment", "name").rows() == [(n, names[n - 1]) for n in (1, 3, 4, 5)]

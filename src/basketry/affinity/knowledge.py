@@ -83,6 +83,14 @@ class Knowledge(NamedTuple):
             vectors = learning()
             yield past, cls.of(past, catalogue, links, vectors.backed_off(catalogue, common))
 
+    def updated(self, baskets: Baskets, catalogue: Catalogue, pool: Pool, seed: int) -> Knowledge:
+        """Links counted afresh, and vectors that go on from these, with as many of the latest baskets as are new."""
+        common, filled = baskets.capped(MANY), baskets.order[baskets.sizes[baskets.order] > 0]
+        latest = filled[self.n_baskets :]
+        start = self.vectors.extended(catalogue, common)
+        learning = pool.start(start.go_on, common, latest[common.sizes[latest] > 1], LATER_PASSES, LATER_STEP, seed)
+        return self.of(baskets, catalogue, Links.of(baskets, pool), learning())
+
     def to_bundle(self) -> Bundle:
         return {name: one._asdict() if isinstance(one, tuple) else one for name, one in self._asdict().items()}  # type: ignore[attr-defined]
 

@@ -48,9 +48,18 @@ class Vectors(NamedTuple):
             _learn(baskets.start, baskets.product, order, others, step, np.uint64(seed % 2**63), *self)
         return self
 
-    def backed_off(self, catalogue: Catalogue, baskets: Baskets) -> Vectors:
+    def extended(self, catalogue: Catalogue, baskets: Baskets) -> Vectors:
+        """A copy, in which each further product takes after those with its words and its category."""
+        n = len(self.given)
+        longer = Vectors(*(simd.as_rows(np.pad(own, ((0, baskets.n_products - n), (0, 0)))) for own in self))
+        for own, guess in zip(longer, longer.backed_off(catalogue, baskets, n), strict=True):
+            own[n:] = guess[n:]
+        return longer
+
+    def backed_off(self, catalogue: Catalogue, baskets: Baskets, n_learnt: int | None = None) -> Vectors:
         """The less a product has sold, the more it takes after those with its words and its category."""
         sales = np.bincount(baskets.product, minlength=baskets.n_products)
+        sales[len(sales) if n_learnt is None else n_learnt :] = 0
         trust = (sales / (sales + FEW_SALES)).astype(np.float32)
         n, has_category = len(sales), catalogue.category > 0
         kinds = (

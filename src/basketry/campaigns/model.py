@@ -71,6 +71,12 @@ class Chances:
                 self.longest = np.quantile(check.signals[:, WINDOW], 0.98, axis=0).astype(np.float32)
         return self
 
+    def update(self, data: Dataset) -> Chances:
+        """A new model with the same weights, which reads these sales."""
+        model = Chances(seed=self.seed, threads=self.threads)
+        model.data, model.learner, model.lines, model.longest = data, self.learner, self.lines, self.longest
+        return model
+
     @cached_property
     def groups(self) -> np.ndarray:
         return product_groups(self.data.products)

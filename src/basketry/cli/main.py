@@ -23,6 +23,8 @@ COMMANDS = {
     "demo": ("fit:demo", "Fit the sample data and write its report."),
     "inspect": ("inspect:inspect", "Show what is read from a sales export, and what is left out."),
     "fit": ("fit:fit", "Learn from a sales export; save the shop and its report."),
+    "update": ("update:update", "Take in newer sales, starting from the fitted shop."),
+    "forget": ("update:forget", "Remove customers from a shop, and keep them out."),
     "recommend": ("recommend:recommend", "List what each customer will buy next, or again."),
     "rules": ("rules:rules", "List what is bought together: association rules and itemsets."),
     "related": ("related:related", "List what goes with a product or a cart, comes next, or could take its place."),

@@ -14,7 +14,8 @@ from basketry.data.audit import Audit
 from basketry.data.clock import Clock
 from basketry.data.events import no_events
 from basketry.data.glance import Glance
-from basketry.data.ids import IdMap
+from basketry.data.ids import UNKNOWN, IdMap
+from basketry.data.origin import Origin
 from basketry.data.shard import Shard
 from basketry.errors import BasketryError
 from basketry.storage.bundle import Bundle
@@ -35,6 +36,8 @@ class Dataset:
     audit: Audit
     events: pl.DataFrame = field(default_factory=no_events)
     """Views, likes, carts and ratings, by customer and time: see `basketry.data.events.SCHEMA`."""
+    origin: Origin = field(default_factory=Origin)
+    """What an update must know of the exports. No model reads it."""
 
     @cached_property
     def product_ids(self) -> IdMap:
@@ -112,6 +115,24 @@ class Dataset:
         early = self.select(lambda s: s.with_baskets(s.time < limits[s.customer].repeat(np.diff(s.customer_start))))
         return replace(early, events=events)
 
+    def without_customers(self, ids: pl.Series) -> Dataset:
+        """With no trace of these customers. The codes of those after them shift."""
+        kept = ~self.customers["customer"].is_in(ids.implode()).to_numpy()
+        code = np.append(np.where(kept, np.cumsum(kept) - 1, UNKNOWN - 1), UNKNOWN).astype(np.int32)
+        rest = self.select(lambda shard: shard.with_customers(code[shard.customer] >= UNKNOWN))
+        rest = rest.select(lambda shard: replace(shard, customer=code[shard.customer]))
+        events = self.events.with_columns(customer=code[self.events["customer"].to_numpy()])
+        theirs, others = (
+            pl.concat([self.shards[0].baskets["basket"].clear(), *(shard.baskets["basket"] for shard in shards)])
+            for shards in (self.of_customers(np.flatnonzero(~kept)), rest.shards)
+        )
+        return replace(
+            rest,
+            customers=self.customers.filter(kept),
+            events=events.filter(pl.col("customer") >= UNKNOWN),
+            origin=self.origin.without(ids, theirs, others),
+        )
+
     def glance(self) -> Glance:
         """The shop at a glance: sales over time, best sellers, basket sizes and more, counted on the first call."""
         return self._glance
@@ -151,13 +172,14 @@ class Dataset:
             "clock": self.clock.value,
             "audit": asdict(self.audit),
             "events": self.events,
+            "origin": vars(self.origin),
         }
 
     @classmethod
     def from_bundle(cls, bundle: Bundle) -> Dataset:
         shards = tuple(Shard.from_bundle(shard) for _, shard in sorted(bundle["shards"].items()))
-        audit = Audit(**bundle["audit"])
-        return cls(bundle["products"], bundle["customers"], shards, Clock(bundle["clock"]), audit, bundle["events"])
+        rest = Clock(bundle["clock"]), Audit(**bundle["audit"]), bundle["events"], Origin(**bundle.get("origin", {}))
+        return cls(bundle["products"], bundle["customers"], shards, *rest)
 
 
 def require_dataset(data: object) -> None:

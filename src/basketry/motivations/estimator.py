@@ -46,9 +46,17 @@ class Estimator:
             raise BasketryError(
                 f"There are {m} motivations to find but only {n_items} products to model: ask for {n_items} or fewer."
             )
-        shards = [trips.pooled() for trips in self.shards] if settings.variant == "LDA_X" else self.shards
-        start = gibbs_start(self.pool, shards, self.categories, m, settings.sweeps, self.seed)
-        ascent = Ascent(self.pool, shards, settings.variant, start, np.full(n_items, settings.product_prior))
+        return self.ascend(gibbs_start(self.pool, self.seen, self.categories, m, settings.sweeps, self.seed))
+
+    @property
+    def seen(self) -> Sequence[Trips]:
+        """The trips as the variant sees them."""
+        return [trips.pooled() for trips in self.shards] if self.settings.variant == "LDA_X" else self.shards
+
+    def ascend(self, start: np.ndarray) -> Estimate:
+        """From these counts of items × M."""
+        settings, (n_items, m) = self.settings, start.shape
+        ascent = Ascent(self.pool, self.seen, settings.variant, start, np.full(n_items, settings.product_prior))
         with progress(f"Fitting {m} motivations") as advance:
             best = ascent.run(
                 settings.max_iterations,

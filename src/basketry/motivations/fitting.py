@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,13 +22,44 @@ from basketry.motivations.settings import MotivationSettings
 from basketry.motivations.timeline import Timeline
 
 
+class Sample:
+    """The purchases that a fit learns from, as a design sees them."""
+
+    def __init__(self, everything: Dataset, data: Dataset, design: Design) -> None:
+        self.data, self.design, self.anonymous = data, design, everything.n_purchases - data.n_purchases
+        self.shards, self.views = zip(*design.view(data).all(), strict=True)
+
+    def findings(
+        self, mu: list[np.ndarray], phi: np.ndarray, m: int, pool: Pool, sort: bool = False
+    ) -> tuple[dict[str, Any], np.ndarray]:
+        """The fields of a `Fit` that follow from the purchases, and the order that the motivations have in them."""
+        design, n_items, timeline = self.design, len(self.design.vocabulary.items), Timeline(self.data)
+
+        def tally(k: int) -> np.ndarray:
+            trips, is_pooled = self.views[k], len(mu[k]) < self.views[k].n_trips
+            means = mu[k].repeat(np.diff(trips.customer_start), axis=0) if is_pooled else mu[k]
+            by_trip, by_item = assignments(trips, means, phi, m)
+            return np.vstack([by_item, timeline.sums(self.shards[k], by_trip)])
+
+        sums = pool.sum(tally, range(len(self.shards)))
+        order = np.argsort(-sums[:n_items].sum(axis=0), kind="stable") if sort else np.arange(m)
+        counts = sums[:n_items, order].astype(np.float32)
+        return {
+            "design": design,
+            "counts": counts,
+            "timeline": timeline.table(sums[n_items:, order]),
+            "effects": measure_effects(pool, self.views, counts, design.trip_encoding, design.customer_encoding),
+            "coverage": design.vocabulary.coverage() | {"purchases_anonymous": self.anonymous},
+        }, order
+
+
 def fit_motivations(everything: Dataset, settings: MotivationSettings, pool: Pool, seed: int) -> Fit:
-    data = _learnt_from(everything, settings)
+    data = learnt_from(everything, settings)
     if anonymous := everything.n_purchases - data.n_purchases:
         log.info(f"Motivations are learnt from known customers; {anonymous:,} anonymous purchases are left out.")
     design = Design.of(data, settings)
-    shards, views = zip(*design.view(data).all(), strict=True)
-    estimator = Estimator(views, design.vocabulary.categories, settings, pool, seed)
+    sample = Sample(everything, data, design)
+    estimator = Estimator(sample.views, design.vocabulary.categories, settings, pool, seed)
     diagnoses = {}
     if settings.n_motivations == "auto":
         from basketry.motivations.diagnosis import choose_motivations
@@ -38,30 +70,16 @@ def fit_motivations(everything: Dataset, settings: MotivationSettings, pool: Poo
         m = settings.n_motivations or estimator.suited_motivations()
 
     estimate = estimator.estimate(m)
-    best, n_items, timeline = estimate.best, len(design.vocabulary.items), Timeline(data)
+    best = estimate.best
     outcome = "converged after" if estimate.converged else "stopped short of convergence, at the limit of"
     log.info(f"{m} motivations {outcome} {len(estimate.history)} iterations, with a bound of {best.bound:,.1f}.")
-
-    def tally(k: int) -> np.ndarray:
-        mu = best.posteriors[k].mu
-        if settings.variant == "LDA_X":
-            mu = mu.repeat(np.diff(views[k].customer_start), axis=0)
-        by_trip, by_item = assignments(views[k], mu, best.products.phi, m)
-        return np.vstack([by_item, timeline.sums(shards[k], by_trip)])
-
-    sums = pool.sum(tally, range(len(shards)))
-    order = np.argsort(-sums[:n_items].sum(axis=0), kind="stable")
-    counts, course = sums[:n_items, order].astype(np.float32), sums[n_items:, order]
+    found, order = sample.findings([one.mu for one in best.posteriors], best.products.phi, m, pool, sort=True)
     return Fit(
-        design=design,
-        counts=counts,
+        **found,
         dynamics=best.dynamics.reordered(order),
-        names=name_motivations(design.vocabulary.items, counts),
-        timeline=timeline.table(course),
-        effects=measure_effects(pool, views, counts, design.trip_encoding, design.customer_encoding),
+        names=name_motivations(design.vocabulary.items, found["counts"]),
         history=np.array(estimate.history),
         converged=estimate.converged,
-        coverage=design.vocabulary.coverage() | {"purchases_anonymous": anonymous},
         diagnoses=diagnoses,
     )
 
@@ -72,7 +90,7 @@ def diagnose(
     """The `comparison` or the `stability` of a fit."""
     from basketry.motivations.diagnosis import compare_models, stability
 
-    data = _learnt_from(everything, settings)
+    data = learnt_from(everything, settings)
     # Every variant is compared with all the covariates that it can use, whichever was fitted.
     design = Design.of(data, replace(settings, variant="FULL")) if settings.variant == "LDA_X" else fit.design
     estimator = Estimator(
@@ -81,7 +99,7 @@ def diagnose(
     return compare_models(estimator, len(fit.names)) if name == "comparison" else stability(estimator, fit.counts)
 
 
-def _learnt_from(data: Dataset, settings: MotivationSettings) -> Dataset:
+def learnt_from(data: Dataset, settings: MotivationSettings) -> Dataset:
     """The data without its anonymous baskets, if they hold under half of the purchases.
 
     They tell nothing of tastes or carry-over, and are often no trips at all: a day's web orders on one invoice.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -32,7 +32,7 @@ class Motivations(MotivationSettings, RunSettings):
 
     Each purchase has one of M motivations, and each motivation leads to its own products (φ). A trip's mix of
     motivations, softmax(α), depends on the customer's tastes (κ), on covariates of the trip (β) and of the customer
-    (γ), and on the previous trip (ρ). Motivations are numbered from 1, by falling share of purchases.
+    (γ), and on the previous trip (ρ). Motivations are numbered from 1, by falling share of purchases at the fit.
 
     The settings are those of `MotivationSettings` and `RunSettings`.
     """
@@ -53,6 +53,27 @@ class Motivations(MotivationSettings, RunSettings):
             self.comparison()
             self.stability()
         return self
+
+    def update(self, data: Dataset) -> Self:
+        """A new model for a dataset that has grown, in which each motivation keeps its number and its name.
+
+        Products, the course over time and the effects are counted again. Tastes and carry-over stay as they were.
+        """
+        from basketry.motivations.updating import recounted
+
+        return self._going_on(recounted, data)
+
+    def relearn(self, data: Dataset) -> Self:
+        """The same, but all is learnt again, starting from these motivations."""
+        from basketry.motivations.updating import relearnt
+
+        return self._going_on(relearnt, data)
+
+    def _going_on(self, work: Callable[..., Fit], data: Dataset) -> Self:
+        model = replace(self)
+        with Pool(self.threads) as pool:
+            model._adopt(work(self._fit, data, self, pool), lambda _: data)
+        return model
 
     def _adopt(self, fit: Fit | None, part: Any) -> None:
         self._fitted, self._part = fit, part

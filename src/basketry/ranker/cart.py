@@ -47,6 +47,10 @@ class CartRanker:
             step("learner")
             return cls(data, known, Learner.train(examples, examples, RECIPE, pool, seed) if examples else None)
 
+    def update(self, data: Dataset, pool: Pool, seed: int) -> CartRanker:
+        known = self.known.updated(Baskets.of(data), Catalogue.of(data.products), pool, seed)
+        return CartRanker(data, known, self.learner)
+
     @cached_property
     def memory(self) -> Memory:
         """Carts of one product need no more than `_little_memory`, which is far quicker to build."""

@@ -4,20 +4,20 @@ import numpy as np
 import polars as pl
 
 from basketry.compute.gather import find, gather, occurring, without_repeats
-from basketry.data.clock import DAY, Clock
+from basketry.data.clock import DAY, HOUR, Clock
 from basketry.data.ids import UNKNOWN
 from basketry.readers.column import one_of_each
 from basketry.readers.sales import Sales
 from basketry.readers.times import NO_TIME
 
 
-def form_baskets(sales: Sales) -> None:
-    """Give every live purchase a basket that has one customer, or none."""
+def form_baskets(sales: Sales, habits: dict[str, str]) -> None:
+    """Give every live purchase a basket that has one customer, or none. The `habits` are those of a `Column`."""
     _share_within_baskets(sales)
     if sales.clock.has_order:
         sales.drop("no time", sales.time == NO_TIME)
     _split_reused_ids(sales)
-    _group_loose_lines(sales)
+    _group_loose_lines(sales, habits)
 
 
 def basket_table(sales: Sales) -> pl.DataFrame:
@@ -94,7 +94,7 @@ def _split_reused_ids(sales: Sales) -> None:
     )
 
 
-def _group_loose_lines(sales: Sales) -> None:
+def _group_loose_lines(sales: Sales, habits: dict[str, str]) -> None:
     """Without a basket id, a basket is a customer's day. Without a customer either, it is one moment at the till."""
     loose = sales.live & (sales.basket == UNKNOWN) & (sales.quantity > 0)
     if not loose.any():
@@ -107,7 +107,9 @@ def _group_loose_lines(sales: Sales) -> None:
 
     rows = np.flatnonzero(loose & (sales.customer == UNKNOWN))
     time = sales.time[rows]
-    if sales.clock.has_dates and (time % 3_600).any():
+    if len(rows) and sales.clock.has_dates and (sales.time[sales.live] % HOUR).any():
+        habits["minutes"] = "shown"
+    if sales.clock.has_dates and "minutes" in habits and (time % DAY).any():
         _add_baskets(sales, rows, {"moment": time} | ({} if sales.store is None else {"store": sales.store[rows]}))
     elif len(rows):
         # Nothing ties these lines together. They are numbered by what they hold, not by where they stand.
@@ -139,4 +141,6 @@ def _add_baskets(sales: Sales, rows: np.ndarray, keys: dict[str, np.ndarray]) ->
         return f"{name} " + key.cast(pl.String)
 
     ids = pl.select(pl.concat_str([pl.lit(spelled(name)) for name in keys], separator="/")).to_series()
+    if "basket" in keys:
+        sales.split = pl.DataFrame({"basket": ids, "receipt": spelled("basket")})
     sales.basket_ids = pl.concat([sales.basket_ids, ids.rename(sales.basket_ids.name)])

@@ -1,7 +1,7 @@
 """A catalogue without sales, which is all that search needs."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import polars as pl
@@ -10,9 +10,11 @@ from basketry.data.audit import Audit
 from basketry.data.build import build_dataset
 from basketry.data.clock import Clock
 from basketry.data.dataset import Dataset
+from basketry.data.origin import Origin
 from basketry.errors import BasketryError
 from basketry.readers.merchandise import mark_merchandise
 from basketry.readers.read import read
+from basketry.readers.recall import Recall
 from basketry.readers.roles import DESCRIPTIONS, Roles, find_column, named_roles, no_such_column, recognise, unclear
 from basketry.readers.settings import ReadSettings
 from basketry.readers.sides import Side, open_side, read_side
@@ -26,14 +28,17 @@ NO_SALES = "No column is known as the basket or the customer, so this is read as
 def read_catalogue_or_sales(source: Any, *, products: Any = None, customers: Any = None, **options: Any) -> Dataset:
     """A table that describes products, and has no basket or customer, is a catalogue. All else is read as sales."""
     settings = ReadSettings(**options)
-    catalogue = None
-    if products is None and customers is None and settings.layout is None:
+    if products is None and customers is None and (table := open_catalogue(source, settings)):
+        return read_catalogue(table, settings, Recall.of(source, settings, {}))
+    return read(source, products=products, customers=customers, **options)
+
+
+def open_catalogue(source: Any, settings: ReadSettings) -> Table | None:
+    if settings.layout is None:
         with suppress(BasketryError):  # It may be sales in another layout, and if not, their reader says what is wrong.
             table = open_table(source, settings.encoding, sheet=settings.sheet, query=settings.query)
-            catalogue = table if _is_catalogue(table, settings) else None
-    if catalogue:
-        return read_catalogue(catalogue, settings)
-    return read(source, products=products, customers=customers, **options)
+            return table if _is_catalogue(table, settings) else None
+    return None
 
 
 def _roles(table: Table, settings: ReadSettings, wanted: tuple[str, ...]) -> Roles:
@@ -48,7 +53,7 @@ def _is_catalogue(table: Table, settings: ReadSettings) -> bool:
     return bool(settings.columns or find_column(table, "id") or _roles(table, settings, (*DESCRIPTIONS, "product")))
 
 
-def read_catalogue(table: Table, settings: ReadSettings) -> Dataset:
+def read_catalogue(table: Table, settings: ReadSettings, said: Recall) -> Dataset:
     """A dataset with products and no purchases. Without a column of ids, a product's name is its id."""
     for role in ("product", *DESCRIPTIONS):
         if settings.columns.get(role) and role not in named_roles(table, settings.columns, [role]):
@@ -71,7 +76,8 @@ def read_catalogue(table: Table, settings: ReadSettings) -> Dataset:
     customers = pl.DataFrame(schema={"customer": pl.String})
     baskets = pl.DataFrame(schema={"basket": pl.String, "customer": pl.Int32, "time": pl.Int64})
     lines = pl.DataFrame(schema={"basket": pl.Int32, "product": pl.Int32, "quantity": pl.Float32})
-    return build_dataset(mark_merchandise(products, settings), customers, baskets, lines, Clock.NONE, audit)
+    data = build_dataset(mark_merchandise(products, settings), customers, baskets, lines, Clock.NONE, audit)
+    return replace(data, origin=Origin(asdict(replace(said, listed=list(played)))))
 
 
 def _open(table: Table, settings: ReadSettings) -> Side:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,8 @@ class Column:
     values: pl.Series
     codes: np.ndarray
     table: Table
+    habits: dict[str, str] = field(default_factory=dict)
+    """How the shop's exports write dates and numbers. Values that settle it say so here, and others follow it."""
 
     def rows(self, per_value: pl.Series) -> np.ndarray:
         """Spread something known of each value over the rows."""

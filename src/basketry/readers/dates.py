@@ -47,6 +47,8 @@ def parse_dates(column: Column, text: pl.Series) -> pl.Series:
             f"Column {column.name} of {column.table.name} has both {day_first} and {month_first}: "
             "write all its dates in one way."
         )
+    if (usual := column.habits.get("date_order")) in fitting:
+        return fitting[usual]
     # Nearly every 25/12/23 could also be year-first, which is only worth a question if it draws the dates closer.
     if "ymd" in fitting and any(_span(days) <= _span(fitting["ymd"]) for o, days in fitting.items() if o != "ymd"):
         del fitting["ymd"]
@@ -55,6 +57,8 @@ def parse_dates(column: Column, text: pl.Series) -> pl.Series:
         if (differ := first != other).any():
             formats = " or ".join(f"--date-format {_format(text.filter(differ)[0], order)!r}" for order in fitting)
             column.refuse(differ, f"and none of its dates shows which number is the day: add {formats}")
+    if len(fitting) == 1 and any(not days.equals(first) for days in readings.values()):
+        column.habits["date_order"] = next(iter(fitting))
     return first
 
 

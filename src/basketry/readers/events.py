@@ -119,7 +119,7 @@ def event_table(sales: Sales, rating: np.ndarray | None, products: pl.Series, cu
     kinds = np.append(event[plain], np.full(len(stars), KEPT["rating"], dtype=np.int8))
     customer, time = sales.customer[rows], sales.time[rows]
     if sales.clock is Clock.RELATIVE:
-        time = time - np.where(customer == UNKNOWN, time, _origins(sales)[customer]) // DAY * DAY
+        time = time - np.where(customer == UNKNOWN, time, first_times(sales)[customer]) // DAY * DAY
     events = {
         "customer": np.append(IdMap(customers).codes(sales.customer_ids), UNKNOWN)[customer],
         "product": IdMap(products).codes(sales.product_ids)[sales.product[rows]],
@@ -130,7 +130,7 @@ def event_table(sales: Sales, rating: np.ndarray | None, products: pl.Series, cu
     return in_order(pl.DataFrame(events, nan_to_null=True))
 
 
-def _origins(sales: Sales) -> np.ndarray:
+def first_times(sales: Sales) -> np.ndarray:
     """The time of each customer's first purchase or, if they made none, of their first event."""
     first = np.full((2, len(sales.customer_ids) + 1), NO_TIME)
     for lowest, rows in zip(first, (sales.live, sales.kept), strict=True):

@@ -73,6 +73,7 @@ def parse_lines(columns: dict[str, Column], roles: Roles, settings: ReadSettings
         ledger.live,
         ledger.dropped,
         ledger.notes,
+        ledger.cancelled,
         product=product,
         product_ids=product_ids,
         customer=customer,

@@ -90,7 +90,9 @@ def _apply_status(columns: dict[str, Column], roles: Roles, quantity: np.ndarray
         text = text.str.strip_prefix("wc ")
         name = key(column.name).removeprefix("is")
         text = text.str.replace(YES, next((word for start, word in FLAGS.items() if name.startswith(start)), ""))
-        ledger.drop("cancelled or refunded", column.rows(text.str.contains(CANCELLED)) & (quantity > 0))
+        if (void := column.rows(text.str.contains(CANCELLED)) & (quantity > 0) & ledger.live).any():
+            ledger.cancelled = void if ledger.cancelled is None else void | ledger.cancelled
+            ledger.drop("cancelled or refunded", void)
         ledger.drop("not a purchase", column.rows(text.str.contains(BROWSING)))
         returned |= column.rows(text.str.contains(RETURN))
     return returned

@@ -52,6 +52,10 @@ def parse_numbers(columns: Sequence[Column], decimal: str | None = None) -> list
     parsed = []
     for column, (filled, readings) in zip(columns, read, strict=True):
         marks = [decimal] if decimal else _marks(readings) or sorted(shown)
+        if len(marks) == 1:
+            column.habits["decimal"] = marks[0]
+        elif not marks and "decimal" in column.habits:
+            marks = [column.habits["decimal"]]
         differ = readings["."] != readings[","]
         if len(marks) != 1:
             doubt = differ if marks or column.table.semicolons else differ & column.text().str.contains(",")

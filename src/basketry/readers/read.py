@@ -1,6 +1,6 @@
 """From an export of sales, and any side tables, to a dataset."""
 
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from basketry.errors import BasketryError
 from basketry.readers.assemble import assemble
 from basketry.readers.baskets import form_baskets
 from basketry.readers.blanks import fill_orders, fill_skus, name_guests
-from basketry.readers.column import Column
+from basketry.readers.column import Column, is_missing
 from basketry.readers.events import event_table, read_ratings, settle_events
 from basketry.readers.layouts.find import open_layout
 from basketry.readers.layouts.layout import Layout
@@ -26,15 +26,22 @@ from basketry.readers.layouts.wide import holds_lists, open_listed
 from basketry.readers.lines import parse_lines
 from basketry.readers.measures import spare_amount
 from basketry.readers.numbers import parse_numbers
+from basketry.readers.origin import net_and_record
 from basketry.readers.overlap import drop_overlap
-from basketry.readers.returns import net_returns
+from basketry.readers.recall import Recall
 from basketry.readers.roles import DESCRIPTIONS, Roles, find_column, no_such_column, sales_roles, unclear
 from basketry.readers.sales import Sales
 from basketry.readers.settings import ReadSettings
 from basketry.readers.sides import Side, is_customers_name, open_side
 from basketry.readers.table import Table
 
-RESERVED = ("basket", "customer", "time", "product", "quantity", "amount", "_row")
+RESERVED = ("basket", "customer", "time", "product", "quantity", "amount", "_row", "_receipt", "_store", "_contents")
+FEW_SPELLINGS = 20
+NO_FAULT = {
+    *("return", "return with no purchase to undo", "purchase that was returned", "cancelled or refunded"),
+    *("not a purchase", "empty row", "total", "repeated header", "quantity of zero", "in an earlier file too"),
+}
+"""A day's export may well hold nothing but rows that are left out for these reasons."""
 
 
 def read(
@@ -59,33 +66,68 @@ def read(
     Dataset
         Its `audit` says which column played which role, and what was left out and why.
     """
+    with thread_limit(RunSettings(threads=threads).threads):
+        return read_like(None, source, products, customers, read_settings(options))
+
+
+def read_settings(options: dict[str, Any]) -> ReadSettings:
     known = [field.name for field in fields(ReadSettings)]
     if unknown := sorted(options.keys() - known):
         raise BasketryError(f"read has no option {unknown[0]!r}: choose from products, customers, {', '.join(known)}.")
-    with thread_limit(RunSettings(threads=threads).threads):
-        return _read(source, products, customers, ReadSettings(**options))
+    return ReadSettings(**options)
 
 
-def _read(source: Any, products: Any, customers: Any, settings: ReadSettings) -> Dataset:
-    layout = open_layout(source, settings, (products, customers))
+def read_like(earlier: Recall | None, source: Any, products: Any, customers: Any, given: ReadSettings) -> Dataset:
+    """Read a shop's first export, or a later one as the earlier ones were read. A later one need hold no purchase."""
+    said = Recall.of(source, given, {"products": products, "customers": customers})
+    if earlier:
+        products, customers = (
+            earlier.side(name) if side is None else side
+            for name, side in (("products", products), ("customers", customers))
+        )
+    settings = earlier.settings(source, given) if earlier else given
+    return _read(source, products, customers, settings, (earlier, given, said))
+
+
+def _read(
+    source: Any,
+    products: Any,
+    customers: Any,
+    settings: ReadSettings,
+    memory: tuple[Recall | None, ReadSettings, Recall],
+) -> Dataset:
+    earlier, stated, said = memory
+    layout, opened_with = open_layout(source, settings, (products, customers)), settings
+    if earlier:
+        settings = earlier.suited(layout, settings, stated, products is not None or layout.products is not None)
     table, chosen = layout.table, {**layout.columns, **settings.columns}
     if layout.origin is not None:
         chosen["product"] = layout.columns["product"]
     roles = sales_roles(table, chosen)
-    if settings.events and "event" not in roles:
+    if stated.events and "event" not in roles:
         raise unclear(table, "event")
     spare_amount(table, roles, chosen)
+    roles = earlier.confirmed(table, roles, chosen) if earlier else roles
     given = {"product": (products, layout.products), "customer": (customers, layout.customers)}
     sources = {role: found if own is None and role in roles else own for role, (own, found) in given.items()}
     sides = _open_sides(table, roles, sources, settings)
+    sides = {role: replace(side, is_proven=bool(earlier)) for role, side in sides.items()}
     trips = _trip_columns(table, [*layout.trips, *settings.trip_columns])
 
     columns = layout.load([name for names in roles.values() for name in names] + trips)
-    if not len(next(iter(columns.values())).codes):
+    habits = dict(earlier.habits if earlier else {})
+    columns = {name: replace(column, habits=habits) for name, column in columns.items()}
+    if not len(next(iter(columns.values())).codes) and not earlier:
         raise BasketryError(f"{table.name} has a header but no rows: export the sales again.")
     if settings.layout is None and layout.origin is None and holds_lists(columns, roles):
         listed = replace(open_listed(columns[roles["product"][0]]), products=layout.products, scratch=layout.scratch)
-        return _read(replace(listed, customers=layout.customers), products, customers, settings)
+        return _read(replace(listed, customers=layout.customers), products, customers, opened_with, memory)
+    # A column that is empty for now may have a role in a later export.
+    header = [
+        name
+        for name in table.header
+        if name not in columns or not is_missing(columns[name].values.head(FEW_SPELLINGS).cast(pl.String)).all()
+    ]
     fill_skus(columns, roles)
     fill_orders(columns, roles, table.notes)
     name_guests(columns, roles, layout)
@@ -97,9 +139,9 @@ def _read(source: Any, products: Any, customers: Any, settings: ReadSettings) ->
     columns = {name: columns[name] for name in trips + [roles[role][0] for role in DESCRIPTIONS if role in roles]}
     sales.further = list(columns.values())
     drop_overlap(sales, table)
-    form_baskets(sales)
-    net_returns(sales)
-    if not sales.live.any():
+    form_baskets(sales, habits)
+    origin = net_and_record(sales, is_later=bool(earlier))
+    if not sales.live.any() and not (earlier and sales.dropped.keys() <= NO_FAULT):
         counts = sales.dropped | ({} if sales.event is None else {"other events": np.count_nonzero(sales.event)})
         reasons = ", ".join(f"{reason}: {count:,}" for reason, count in counts.items())
         raise BasketryError(f"No row of {table.name} is a purchase ({reasons}): check the file and its --column flags.")
@@ -111,11 +153,15 @@ def _read(source: Any, products: Any, customers: Any, settings: ReadSettings) ->
     if position is not None:
         lines = lines.with_columns(position=position)
     audit = _audit(layout, roles, sides, sales, catalogue)
-    clock = sales.clock
+    described = sides["product"].roles if "product" in sides else {}
+    clock, origin = (
+        sales.clock,
+        replace(origin, reading=asdict(said.having_read(header, roles, described, habits))),
+    )
     has_events = sales.event is not None or rating is not None
     events = event_table(sales, rating, catalogue["product"], people["customer"]) if has_events else no_events()
     del layout, sales, columns, position, rating
-    return replace(build_dataset(catalogue, people, baskets, lines, clock, audit), events=events)
+    return replace(build_dataset(catalogue, people, baskets, lines, clock, audit), events=events, origin=origin)
 
 
 def _positions(column: Column, sales: Sales, settings: ReadSettings) -> np.ndarray:
@@ -168,7 +214,7 @@ def _audit(layout: Layout, roles: Roles, sides: dict[str, Side], sales: Sales, p
     elif np.count_nonzero(sales.live) == len(sales.basket_ids) > 20 and {"customer", "time"} & roles.keys():
         basket = "a customer's day" if "customer" in roles else "one moment's lines"
         notes.append(f"Every basket has one line: if the ids number lines, --column basket= takes {basket}.")
-    is_open = "time" not in layout.columns
+    is_open = "time" not in layout.columns and sales.kept.any()
     if is_open and sales.clock is Clock.NONE:
         notes.append("No column is known as the time (--column time=NAME), so the order of baskets is unknown.")
     elif is_open and not sales.clock.has_dates:

@@ -6,27 +6,34 @@ import polars as pl
 from basketry.compute.gather import find
 from basketry.data import ragged
 from basketry.data.ids import UNKNOWN, IdMap
+from basketry.data.origin import LINES
 from basketry.readers.sales import Sales
 
 
-def net_returns(sales: Sales) -> None:
-    """Take returned units off their purchases, and drop the returns and the purchases of which nothing is left."""
+def net_returns(sales: Sales) -> pl.DataFrame:
+    """Take returned units off their purchases, and drop the returns and the purchases of which nothing is left.
+
+    The result is what was taken off.
+    """
     negative = sales.live & (sales.quantity < 0)
     returns = np.flatnonzero(negative)
     if not len(returns):
-        return
+        return LINES.to_frame()
     asked = sales.quantity[returns]
-    _undo(sales, sales.basket, returns, by_time=False)
-    _undo(sales, sales.customer, returns, by_time=sales.clock.has_order)
+    taken = [
+        _undo(sales, sales.basket, returns, by_time=False),
+        _undo(sales, sales.customer, returns, by_time=sales.clock.has_order),
+    ]
 
     unmatched = np.zeros(len(negative), dtype=bool)
     unmatched[returns] = sales.quantity[returns] == asked
     sales.drop("return with no purchase to undo", unmatched)
     sales.drop("return", negative)
     sales.drop("purchase that was returned", sales.quantity == 0)
+    return pl.concat(taken).sort(pl.all())
 
 
-def _undo(sales: Sales, owner: np.ndarray, returns: np.ndarray, *, by_time: bool) -> None:
+def _undo(sales: Sales, owner: np.ndarray, returns: np.ndarray, *, by_time: bool) -> pl.DataFrame:
     """Net each owner's returns of a product against their purchases of it, last in, first out.
 
     Follow the running total of units. A purchase lifts it through some levels, and keeps those that the total
@@ -34,7 +41,7 @@ def _undo(sales: Sales, owner: np.ndarray, returns: np.ndarray, *, by_time: bool
     """
     rows = _candidates(sales, owner, returns[(owner[returns] != UNKNOWN) & (sales.quantity[returns] < 0)])
     if not len(rows):
-        return
+        return LINES.to_frame()
     units, total = pl.col("units"), pl.col("total")
     lines = pl.DataFrame(
         {
@@ -68,10 +75,15 @@ def _undo(sales: Sales, owner: np.ndarray, returns: np.ndarray, *, by_time: bool
     # Weights such as 0.1 + 0.2 - 0.3 must come to nothing, and an untouched line must stay exactly as it was.
     noise = 1e-6 * (units.abs() + total.abs())
     left = pl.when((left - units).abs() < noise).then(units).when(left.abs() < noise).then(0.0).otherwise(left)
-    lines = lines.select("row", left=left, amount=pl.col("amount") * left / units)
+    lines = lines.with_columns(left=left)
+    taken = lines.filter(units > 0, pl.col("left") < units).with_columns(quantity=units - pl.col("left"))
+    money = pl.col("amount") * pl.col("quantity") / units if sales.amount is not None else pl.lit(np.nan)
+    taken = taken.with_columns(amount=money, product=sales.product_ids.gather(sales.product[taken["row"].to_numpy()]))
+    lines = lines.select("row", "left", amount=pl.col("amount") * pl.col("left") / units)
     sales.quantity[lines["row"].to_numpy()] = lines["left"].to_numpy()
     if sales.amount is not None:
         sales.amount[lines["row"].to_numpy()] = lines["amount"].to_numpy()
+    return taken.select(LINES.names()).cast(LINES)
 
 
 def _running(combine: np.ufunc, values: np.ndarray, rank: np.ndarray) -> np.ndarray:

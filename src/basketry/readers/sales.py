@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from basketry.data.clock import Clock
+from basketry.data.ids import IdMap
 from basketry.readers.column import Column
 
 
@@ -16,6 +17,8 @@ class Ledger:
     live: np.ndarray
     dropped: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    cancelled: np.ndarray | None = None
+    """Marks on the rows that were left out for their status."""
 
     def drop(self, reason: str, rows: np.ndarray) -> None:
         """Leave out the marked rows. A row is counted under the first reason that is found for it."""
@@ -47,11 +50,20 @@ class Sales(Ledger):
     """The other columns that reach the dataset."""
     event: np.ndarray | None = None
     """int8 above zero for a row that is kept as a view or the like, and so is not live: see `events.KEPT`."""
+    split: pl.DataFrame = field(default_factory=pl.Schema({"basket": pl.String(), "receipt": pl.String()}).to_frame)
+    """The baskets that were made by splitting an id, each with that id."""
 
     @property
     def kept(self) -> np.ndarray:
         """The live rows and the events."""
         return self.live if self.event is None else self.live | (self.event > 0)
+
+    def spelled(self, rows: np.ndarray) -> pl.DataFrame:
+        """The `basket`, `customer` and `product` of these rows, by their ids."""
+        roles = "basket", "customer", "product"
+        return pl.DataFrame(
+            {role: IdMap(getattr(self, f"{role}_ids")).spellings(getattr(self, role)[rows]) for role in roles}
+        )
 
     def tie_breaks(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Keys that order rows which are alike in all else, so that their place in the file never does."""

@@ -22,6 +22,7 @@ from basketry.readers.tables import open_table
 
 TRUE = ["true", "t", "yes", "y", "x", "ja", "instock", "available", "lowstock"]
 FALSE = ["false", "f", "no", "n", "nein", "outofstock", "soldout", "unavailable", "notavailable", "discontinued"]
+FEW = 20
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Side:
     role: str
     table: Table
     roles: Roles
+    is_proven: bool = False
+    """Whether its ids have matched the shop's before. A night's few sales may all be of others."""
 
 
 def open_side(source: Any, role: str, in_sales: tuple[str, ...], settings: ReadSettings) -> Side:
@@ -99,7 +102,7 @@ def merge(sold: pl.DataFrame, listed: pl.DataFrame, side: Side, notes: list[str]
     """Every id of either table. Where both describe one, the side table wins."""
     role, name = side.role, side.table.name
     unlisted = sold[role].filter(IdMap(listed[role]).codes(sold[role]) == UNKNOWN)
-    if len(unlisted) == len(sold) > 0:
+    if len(unlisted) == len(sold) > 0 and not (side.is_proven and len(sold) < FEW):
         raise BasketryError(
             f"No {role} of the sales, such as {unlisted.min()!r}, is in column {'+'.join(side.roles[role])} of {name}, "
             f"which has ids such as {listed[role].min()!r}: spell the ids alike, and give both columns one name."

@@ -1,5 +1,6 @@
 """From a time column, or a date and a time of day, to a clock and a whole number for each row."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -43,6 +44,9 @@ def row_times(columns: list[Column], date_format: str | None, notes: list[str]) 
 def parse_times(column: Column, date_format: str | None = None) -> tuple[Clock, pl.Series]:
     """The time that each value means, as the shop's wall clock showed it: an offset from UTC is left out."""
     values = column.values
+    if date_format is None and "date_format" in column.habits:
+        with suppress(BasketryError):  # This export writes them in another way.
+            return parse_times(column, column.habits["date_format"])
     if values.dtype in (pl.Date, pl.Datetime):
         clock, time = Clock.CALENDAR, _seconds(values)
     elif date_format is None and (iso := _iso(values)) is not None:

@@ -97,6 +97,19 @@ def choose(crowd: Crowd, k: int | None, level: bool, pool: Pool) -> tuple[Placer
     return placer, pl.DataFrame(rows, SELECTION, orient="row").fill_nan(None)
 
 
+def around(crowd: Crowd, labels: np.ndarray, like: Placer, level: bool) -> Placer:
+    """New axes of the same kind, and centres at the means of these segments."""
+    for strength in LEVELLING * level, 1.0:
+        space = Space.of(crowd.rows, crowd.purchases, strength)
+        space = space.sharpened() if like.space.floor else space
+        points = crowd.points(space)
+        centres = kmeans.means(points, labels, len(like.centres))
+        placer = Placer(space, centres, kmeans.handicaps(points, centres, LARGEST) * like.handicap.any())
+        if not level or crowd.by_volume(crowd.placed(placer)) <= max(BY_VOLUME, crowd.by_volume(labels)):
+            break
+    return placer
+
+
 def _fit(crowd: Crowd, space: Space, plan: Plan, restarts: int = RESTARTS, even: bool = False) -> Placer:
     space = space if plan.cut == "groups" else space.sharpened()
     points, k = crowd.points(space), min(plan.k, len(crowd))

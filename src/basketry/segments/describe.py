@@ -14,10 +14,10 @@ KEPT, KEPT_CATEGORIES = 100, 500
 
 
 def tables(
-    customers: Customers, labels: np.ndarray, products: pl.DataFrame, motivations: profiles.Motives | None
+    customers: Customers, labels: np.ndarray, k: int, products: pl.DataFrame, motivations: profiles.Motives | None
 ) -> dict[str, pl.DataFrame]:
     """`categories`, `products` and `motivations`: each one's share of a segment, and its lift over all customers."""
-    sums = membership(labels, int(labels.max()) + 1).tocsr()
+    sums = membership(labels, k).tocsr()
     bought, buyers = sums @ customers.bought, sums @ customers.bought.sign()
     found = ((level, profiles.labels_at(level, products, bought.sum(0))) for level in profiles.LEVELS)
     level, shelves = next(((level, some) for level, some in found if len(some)), ("category", products["name"].clear()))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -23,7 +23,7 @@ BY_COUNTS = 20
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Segments stand in order of falling size."""
+    """Segments stand in order of their size at the fit."""
 
     profiler: Profiler
     placer: Placer
@@ -60,10 +60,50 @@ class Fit:
 
         sizes = np.bincount(crowd.placed(placer))
         placer = placer.only(np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)])
-        labels, numbers = crowd.placed(placer), np.zeros(len(data.customers), np.int32)
+        return cls._described(data, customers, profiler, placer, crowd.placed(placer), motivations, selection)
+
+    def updated(self, data: Dataset, motivations: Motives | None, pool: Pool, relearn: bool = False) -> Fit:
+        """The same segments, with everyone placed by what they have bought by now.
+
+        To `relearn` is to draw the axes again, with the products that have come since, and to centre each segment on
+        its members there.
+        """
+        customers, profiler, placer = Customers.of(data, known(data), pool), self.profiler, self.placer
+        if motivations and profiler.mixes.size:
+            profiler = replace(profiler, mixes=motive_mixes(motivations, data.products))
+        purchases = customers.facts["products"].to_numpy()
+        labels = placer.place(profiler.rows(customers, data.products), purchases)
+        if relearn and not profiler.raw and np.bincount(labels, minlength=len(self.names)).all():
+            profiler = replace(profiler, columns=Profiler.of(data.products, customers, None, raw=False).columns)
+            crowd = choosing.Crowd(profiler.rows(customers, data.products), purchases)
+            placer = choosing.around(crowd, labels, placer, level=not profiler.habits.size)
+            labels = crowd.placed(placer)
+        fit = self._described(
+            data, customers, profiler, placer, labels, motivations, self.tables["selection"], self.names
+        )
+        if "map" in self.tables and not relearn:  # Whoever has gone, or gone to another segment, leaves the map.
+            drawn = self.tables["map"]
+            fit.tables["map"] = drawn.join(
+                fit.tables["members"], on=["customer", "segment"], how="semi", maintain_order="left"
+            )
+        return fit
+
+    @classmethod
+    def _described(
+        cls,
+        data: Dataset,
+        customers: Customers,
+        profiler: Profiler,
+        placer: Placer,
+        labels: np.ndarray,
+        motivations: Motives | None,
+        selection: pl.DataFrame,
+        names: list[str] | None = None,
+    ) -> Fit:
+        numbers = np.zeros(len(data.customers), np.int32)
         numbers[customers.facts["code"].to_numpy()] = labels + 1
-        tables = describe.tables(customers, labels, data.products, motivations)
-        names = name_segments(tables, len(placer.centres))
+        tables = describe.tables(customers, labels, len(placer.centres), data.products, motivations)
+        names = names or name_segments(tables, len(placer.centres))
         members = standing(data, customers, labels, names)
         return cls(profiler, placer, names, numbers, tables | {"members": members, "selection": selection})
 

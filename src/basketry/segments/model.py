@@ -46,6 +46,20 @@ class Segments(SegmentSettings, RunSettings):
         self.note = f"The customers differ too little for {self.n_segments} segments." if is_short else None
         return self
 
+    def update(self, data: Dataset, motivations: Motives | None = None) -> Self:
+        """A new model with the same segments and names, in which every customer is placed again."""
+        return self._going_on(data, motivations, relearn=False)
+
+    def relearn(self, data: Dataset, motivations: Motives | None = None) -> Self:
+        """The same, but each segment also follows its members to the products and categories that are new."""
+        return self._going_on(data, motivations, relearn=True)
+
+    def _going_on(self, data: Dataset, motivations: Motives | None, relearn: bool) -> Self:
+        model = replace(self)
+        with Pool(self.threads) as pool:
+            model._fitted, model._part = self._fit.updated(data, motivations, pool, relearn), lambda _: data
+        return model
+
     @property
     def _fit(self) -> Fit:
         if self._fitted is None:
@@ -64,7 +78,8 @@ class Segments(SegmentSettings, RunSettings):
 
     def summary(self) -> pl.DataFrame:
         """A row for each segment: its name, its buying power, and what is distinctive of it."""
-        table = describe.buying_power(self.members()).insert_column(1, pl.Series("name", self.names))
+        table = describe.buying_power(self.members())  # An update may leave a segment without members.
+        table.insert_column(1, pl.Series("name", self.names).gather(table["segment"] - 1))
         for title, column in ("categories", "category"), ("products", "name"), ("motivations", "name"):
             rows = self._fit.tables[title].filter(pl.col("lift") > 1)
             listed = pl.col(column).unique(maintain_order=True).head(3).str.join("; ").alias(title)

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 class Part:
     """A model with `Model(**settings, seed=, threads=)`, `fit(data, **needs)` and `to_bundle()`.
 
+    Its `update(data, **needs)` gives a new model for a dataset whose products extend the old ones. It keeps nothing by
+    customer code, since a customer may have been forgotten.
+
     In its `from_bundle(bundle, part)`, `part(name)` gives the shop's "data" or another part, and reads it on first use.
     """
 
@@ -39,6 +42,8 @@ class Part:
     """What the data should have, each with what the part goes without otherwise."""
     is_check: bool = False
     """Whether it only tests or serves the parts that it needs: it is fitted whenever they are, and never named."""
+    relearn: str = "fit"
+    """The method that takes the place of `update` once the shop has outgrown what was learnt."""
 
     def model_class(self) -> Any:
         return resolve_name(self.model)
@@ -52,6 +57,7 @@ PARTS = {
         MotivationSettings,
         requires=(COMPANY,),
         prefers=((CUSTOMERS, "customers' tastes"), (ORDER, "carry-over between trips"), (DATES, "seasons")),
+        relearn="relearn",
     ),
     "reorder": Part(
         "basketry.ranker.model:Ranker",
@@ -61,8 +67,14 @@ PARTS = {
     ),
     "discovery": Part("basketry.ranker.discovery:Discovery", DiscoverySettings, requires=(CUSTOMERS,)),
     "affinity": Part("basketry.shop.related:Affinity", None),
-    "segments": Part("basketry.segments.model:Segments", SegmentSettings, uses=("motivations",), requires=(CUSTOMERS,)),
-    "search": Part("basketry.search.model:Search", SearchSettings),
+    "segments": Part(
+        "basketry.segments.model:Segments",
+        SegmentSettings,
+        uses=("motivations",),
+        requires=(CUSTOMERS,),
+        relearn="relearn",
+    ),
+    "search": Part("basketry.search.model:Search", SearchSettings, relearn="update"),
     "visitors": Part("basketry.shop.visitors:Visitors", None, needs=("discovery",), is_check=True),
     "campaigns": Part("basketry.campaigns.model:Chances", None, requires=(CUSTOMERS, GAPS)),
     "quality": Part("basketry.shop.quality:Quality", None, needs=("reorder",), is_check=True),

@@ -45,6 +45,10 @@ class Quality:
         self.evaluation = run_trial(splits, {MODEL: copy.fit}, settings, **run)
         return self
 
+    def update(self, data: Dataset, reorder: Ranker) -> Quality:
+        """The test stands for as long as the ranker keeps its weights."""
+        return self
+
     def to_bundle(self) -> Bundle:
         bundle: Bundle = {"seed": self.seed, "reason": self.reason}
         return bundle | ({"evaluation": vars(self.evaluation)} if self.evaluation else {})

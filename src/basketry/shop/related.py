@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -43,6 +43,13 @@ class Affinity(RunSettings):
             self._fitted = CartRanker.fit(data, pool, self.seed), _stopped(data, pool)
         vars(self).pop("_lists", None)
         return self
+
+    def update(self, data: Dataset) -> Self:
+        """A new model for a dataset that has grown: fresh counts, under the weights that this one has learnt."""
+        model = replace(self)
+        with Pool(self.threads) as pool:
+            model._fitted = self._fit[0].update(data, pool, self.seed), _stopped(data, pool)
+        return model
 
     def related(
         self,

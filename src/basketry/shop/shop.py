@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from difflib import get_close_matches
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from basketry.compute.progress import log
@@ -19,10 +17,10 @@ from basketry.data.labels import among_fitted
 from basketry.errors import BasketryError
 from basketry.readers.settings import ReadSettings
 from basketry.shop.campaigns import Campaigning
+from basketry.shop.contents import DATA, Contents
 from basketry.shop.kinds import AsSet, RelatedBy, Shelf, TailBy
 from basketry.shop.parts import PARTS, plan, possible, reader, setting_kinds, settings_for
-from basketry.storage.manifest import MANIFEST, DamagedShop
-from basketry.storage.saved import ReplacedShop, SavedShop
+from basketry.shop.updating import Updating
 
 if TYPE_CHECKING:
     import polars as pl
@@ -36,28 +34,19 @@ if TYPE_CHECKING:
     from basketry.shop.quality import Quality
     from basketry.shop.shelves import Shelves
 
-DATA = "data"
-REPORT = "report.html"
-PAGES = {REPORT: "basketry.report.page:render"}
-"""File name → a function from a shop to the file's text. Pages plug in by name: the shop knows nothing of them."""
-
 READ_OPTIONS = ("products", "customers", *(field.name for field in fields(ReadSettings)))
 
 
-class Shop(Campaigning):
+class Shop(Campaigning, Updating):
     """A dataset and the parts fitted to it. Make one with `basketry.fit` or `basketry.load`."""
 
-    def __init__(self, contents: Mapping[str, Any], saved: SavedShop | None = None) -> None:
-        self._contents = dict(contents)
-        self._saved = saved
-        self._bundles: dict[str, Any] = {}
-        self._names = saved.names if saved else list(contents)
-        self._lock = threading.RLock()
+    def __init__(self, contents: Mapping[str, Any] | Contents) -> None:
+        Updating.__init__(self, contents if isinstance(contents, Contents) else Contents(contents))
 
     @property
     def parts(self) -> list[str]:
         """The names of the parts that were fitted."""
-        return [name for name in self._names if name != DATA and not PARTS[name].is_check]
+        return [name for name in self._contents.names if name != DATA and not PARTS[name].is_check]
 
     @property
     def data(self) -> Dataset:
@@ -82,7 +71,7 @@ class Shop(Campaigning):
     @property
     def ratings(self) -> Ratings:
         """The model that places a new visitor from a few ratings. It is fitted with discovery."""
-        return self.part("visitors" if "visitors" in self._names else "discovery").model
+        return self.part("visitors" if "visitors" in self._contents.names else "discovery").model
 
     @property
     def segments(self) -> Segments:
@@ -92,7 +81,7 @@ class Shop(Campaigning):
     @property
     def quality(self) -> Quality:
         """How well a ranker like this shop's did on the latest baskets, beside counting."""
-        return self.part("quality" if "quality" in self._names else "reorder")
+        return self.part("quality" if "quality" in self._contents.names else "reorder")
 
     def recommend(
         self,
@@ -234,31 +223,9 @@ class Shop(Campaigning):
         filters = {"category": category, "exclude": exclude, "in_stock": in_stock}
         return self.part("search").search(query, k, customer=customer, prefix=prefix, **filters)
 
-    def save(self, folder: str | PathLike[str]) -> None:
-        """Write the shop and its report to a new folder, an empty one, or one that holds an earlier shop."""
-        from basketry.storage.saving import require_room, save
-
-        path = Path(folder).expanduser()
-        require_room(path)
-        bundles = {name: self.part(name).to_bundle() for name in self._names}
-        save(path, bundles, {name: resolve_name(writer)(self) for name, writer in PAGES.items()})
-
     def part(self, name: str) -> Any:
         """A fitted part by its name, read from the folder if this is its first use."""
-        if name not in self._names:
-            why = [note for note in self.data.audit.notes if note.startswith(f"The {name} part is not fitted")]
-            cure = f"This shop has no {name} part: fit it again with {name} among the parts."
-            raise BasketryError(why[0] if why else cure)
-        if name not in self._contents and self._saved:
-            with self._lock:
-                if name not in self._contents:
-                    bundle = self._bundles.pop(name, None) or self._saved.read(name)
-                    self._contents[name] = (
-                        Dataset.from_bundle(bundle)
-                        if name == DATA
-                        else PARTS[name].model_class().from_bundle(bundle, self.part)
-                    )
-        return self._contents[name]
+        return self._contents.part(name)
 
     def __repr__(self) -> str:
         return f"Shop(parts: {', '.join(self.parts)})"
@@ -289,7 +256,8 @@ def fit(
     data = _dataset(data, {name: settings[name] for name in READ_OPTIONS if name in settings}, list(models))
     allowed, notes = possible(models, data, insist=only is not None)
     models = {name: models[name] for name in allowed}
-    data = replace(data, audit=replace(data.audit, notes=list(data.audit.notes)))
+    audit, origin = replace(data.audit, notes=list(data.audit.notes)), replace(data.origin, learnt=[])
+    data = replace(data, audit=audit, origin=origin)
     _tell(data, notes)
     for name, model in models.items():
         model.fit(data, **{other: models[other] for other in PARTS[name].needs + PARTS[name].uses if other in models})
@@ -309,24 +277,7 @@ def load(folder: str | PathLike[str], *, lazy: bool = True) -> Shop:
 
     With `lazy=False` all is read now, so that the shop keeps answering when its folder is saved to again.
     """
-    path = Path(folder).expanduser()
-    while True:
-        try:
-            return _open(path, lazy)
-        except ReplacedShop:  # A save finished under our hands, so a newer shop is whole.
-            continue
-
-
-def _open(folder: Path, lazy: bool) -> Shop:
-    saved = SavedShop(folder)
-    if DATA not in saved.names:
-        raise DamagedShop.at(folder, f"{MANIFEST} lists no data")
-    if unknown := set(saved.names) - {DATA, *PARTS}:
-        raise BasketryError(f"The shop in {folder} has a part {min(unknown)!r} from a newer release: upgrade Basketry.")
-    shop = Shop({}, saved)
-    # A model is still built on first use, since importing its libraries takes longer than reading its files.
-    shop._bundles = {name: saved.read(name) for name in (() if lazy else saved.names)}
-    return shop
+    return Shop(Contents.open(Path(folder).expanduser(), lazy))
 
 
 def _dataset(data: Any, options: dict[str, Any], parts: list[str]) -> Dataset:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -27,10 +28,15 @@ class Visitors:
         self.model, self.errors = Ratings(seed=seed, threads=threads), pl.DataFrame()
 
     def fit(self, data: Dataset, discovery: object) -> Visitors:
-        self.model.fit(data)
+        self.model = copy(self.model).fit(data)
         with suppress(BasketryError):  # Too few ratings to hold any out.
             self.errors = self.model.errors()
         return self
+
+    def update(self, data: Dataset, discovery: object) -> Visitors:
+        visitors = copy(self)
+        visitors.model = self.model.update(data)
+        return visitors
 
     def shelf(self, ratings: Mapping[Any, float], wish: Wish, lists: Lists, stopped: np.ndarray) -> pl.DataFrame:
         data, rated = lists.data, as_ids(ratings) if isinstance(ratings, Mapping) else []

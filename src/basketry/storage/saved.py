@@ -1,12 +1,12 @@
 """Reading a saved shop, one bundle at a time."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from basketry.errors import BasketryError
 from basketry.storage.bundle import Bundle, read_bundle
-from basketry.storage.manifest import DamagedShop, Manifest, fingerprint
+from basketry.storage.manifest import DamagedShop, Manifest, NotAShop, fingerprint
 
 
 class ReplacedShop(BasketryError):
@@ -31,6 +31,19 @@ class SavedShop:
     @property
     def names(self) -> list[str]:
         return list(self._manifest.bundles)
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    def lies_in(self, folder: Path) -> bool:
+        return folder.resolve() == self._folder.resolve()
+
+    def is_replaced_in(self, folder: Path) -> bool:
+        """Whether this is its folder, and holds another whole save by now."""
+        with suppress(NotAShop, DamagedShop):
+            return self.lies_in(folder) and Manifest.read(folder) != self._manifest
+        return False
 
     def read(self, name: str) -> Bundle:
         with self._reading():

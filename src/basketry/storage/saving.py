@@ -4,21 +4,23 @@ Each save writes a new generation subfolder, syncs it, and then replaces the man
 does not exist yet is built under a hidden name beside its place, and renamed.
 """
 
+import logging
 import os
 import re
 import secrets
 import shutil
 import zlib
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from basketry.errors import BasketryError
 from basketry.storage.bundle import Bundle, write_bundle
 from basketry.storage.files import explaining_failure, replacing, require_writable, sync
+from basketry.storage.forgotten import Forgotten
 from basketry.storage.manifest import GENERATION, MANIFEST, DamagedShop, Manifest, NotAShop, fingerprint, generations
 
 LOCK = ".basketry.lock"
@@ -40,25 +42,57 @@ def require_room(folder: Path) -> None:
                 ) from None
 
 
-def save(folder: Path, bundles: Mapping[str, Bundle], pages: Mapping[str, str]) -> None:
+@contextmanager
+def holding(folder: Path) -> Iterator[None]:
+    """Keep others from saving to a shop while the block runs. A thread may hold it several times over.
+
+    The system lets go of the lock when a process dies. A folder that holds no shop yet is left untouched.
+    """
+    with ExitStack() as stack:
+        with explaining_failure(folder):
+            if folder.is_dir() and generations(folder):
+                stack.enter_context(_locked(folder))
+        yield
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder.resolve() / LOCK, is_singleton=True, preserve_lock_file=True)
+    try:
+        held = lock.acquire(timeout=1)
+    except Timeout:
+        logging.getLogger("basketry").info(f"Waiting for another command to finish with {folder}.")
+        held = lock.acquire()
+    with held:
+        yield
+
+
+def is_tidy(folder: Path) -> bool:
+    """False after a save that was killed, which may have left the earlier shop's files or report."""
+    return len(generations(folder)) == 1 and not any(folder.glob(DRAFTS))
+
+
+def save(
+    folder: Path, bundles: Mapping[str, Bundle], pages: Mapping[str, str], forgotten: Forgotten | None = None
+) -> None:
     """Make `folder` hold these bundles, and `pages` (file name → text) beside its manifest."""
     require_room(folder)
     with explaining_failure(folder):
         folder = folder.resolve()
-        if folder.exists() or not _create(folder, bundles, pages):
-            with FileLock(folder / LOCK, preserve_lock_file=True):
+        if folder.exists() or not _create(folder, bundles, pages, forgotten):
+            with _locked(folder):
                 require_room(folder)
-                _commit(folder, bundles, pages)
+                _commit(folder, bundles, pages, forgotten)
         _remove_abandoned(folder)
 
 
-def _create(folder: Path, bundles: Mapping[str, Bundle], pages: Mapping[str, str]) -> bool:
+def _create(folder: Path, bundles: Mapping[str, Bundle], pages: Mapping[str, str], forgotten: Forgotten | None) -> bool:
     """Make a new shop; false if the folder has appeared meanwhile."""
     draft = folder.with_name(f"{_draft_prefix(folder)}{secrets.token_hex(8)}")
     try:
         draft.mkdir(parents=True)
         (draft / LOCK).touch()
-        _commit(draft, bundles, pages)
+        _commit(draft, bundles, pages, forgotten)
         draft.rename(folder)
     except OSError:
         if folder.exists():
@@ -70,7 +104,7 @@ def _create(folder: Path, bundles: Mapping[str, Bundle], pages: Mapping[str, str
     return True
 
 
-def _commit(folder: Path, bundles: Mapping[str, Bundle], pages: Mapping[str, str]) -> None:
+def _commit(folder: Path, bundles: Mapping[str, Bundle], pages: Mapping[str, str], forgotten: Forgotten | None) -> None:
     generation = _next_generation(folder)
     _sweep(folder)
     try:
@@ -85,6 +119,8 @@ def _commit(folder: Path, bundles: Mapping[str, Bundle], pages: Mapping[str, str
                 draft = stack.enter_context(replacing(folder / name))
                 draft.write_bytes(text.encode())
                 sync(draft)
+            if forgotten:  # First, so that no shop is ever without a customer whom the next export would bring back.
+                (forgotten | Forgotten.read(folder)).write(folder)
     finally:
         with suppress(OSError):
             _sweep(folder, attempt=generation)

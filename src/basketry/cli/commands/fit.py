@@ -55,19 +55,23 @@ def demo(*, out: Path = Path("demo-shop"), models: Models | None = None, computi
 def _fit(read: Callable[[], Any], out: Path, only: list[str] | None, *groups: object) -> None:
     from basketry.compute.pool import thread_limit
     from basketry.shop import shop
-    from basketry.storage.saving import require_room
+    from basketry.shop.updating import REPORT, without_forgotten
+    from basketry.storage.forgotten import Forgotten
+    from basketry.storage.saving import holding, require_room
 
     out = out.expanduser()
     plan(only)  # A misspelt part is refused before the input is read.
     require_room(out)
     settings = {name: value for group in groups if group for name, value in vars(group).items()}
-    with thread_limit(settings.get("threads")):
-        data = read()
-    sales = f"{data.n_customers:,} customers, {data.n_baskets:,} baskets and {data.n_products:,} products"
-    found = sales if data.n_baskets else f"a catalogue of {len(data.products):,} products, without sales"
-    log.info(f"Read {data.audit.lines:,} of {data.audit.rows:,} rows: {found}.")
-    fitted = shop.fit(data, only, **settings)
-    fitted.save(out)
+    with holding(out):  # An update that starts meanwhile is made to the new shop.
+        forgotten = Forgotten.read(out)
+        with thread_limit(settings.get("threads")):
+            data = read()
+        sales = f"{data.n_customers:,} customers, {data.n_baskets:,} baskets and {data.n_products:,} products"
+        found = sales if data.n_baskets else f"a catalogue of {len(data.products):,} products, without sales"
+        log.info(f"Read {data.audit.lines:,} of {data.audit.rows:,} rows: {found}.")
+        fitted = shop.fit(without_forgotten(data, forgotten), only, **settings)
+        fitted.save(out)
     hint = f" To list its motivations: basketry motivations {shlex.quote(str(out))}"
     log.info("Saved the shop." + hint * ("motivations" in fitted.parts))
-    print(printable(f"Report: {(out / shop.REPORT).absolute()}"))
+    print(printable(f"Report: {(out / REPORT).absolute()}"))

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product as combinations
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import polars as pl
@@ -103,6 +103,13 @@ class Ratings(FactorModel):
         saved |= {"customers": appeal_of(customers, likings, saved), "fans": fans, "limits": [low, high]}
         saved |= {"known_customers": descent.rated[0], "known_products": descent.rated[1], "real": real}
         return saved | {"raters": customers, "rated": products, "chosen": chosen, "trials": trials}
+
+    def update(self, data: Dataset) -> Self:
+        """A new model, fitted to these sales with the settings that this one's search chose."""
+        model = replace(self, search=False, **self._fit.saved["chosen"]).fit(data)
+        model._fit.saved["trials"] = self.trials
+        vars(model).update({name: getattr(self, name) for name in (*SEARCHED, "search")})
+        return model
 
     def _descend(self, descent: Descent, settings: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
         with Pool(self.threads, calls_blas=False) as pool:

@@ -1,0 +1,80 @@
+"""`basketry update` and `basketry forget`: changing a saved shop."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from basketry.cli.options import Reading
+from basketry.cli.terminal import printable
+
+if TYPE_CHECKING:
+    from basketry.shop.shop import Shop
+
+log = logging.getLogger("basketry")
+
+RELEARN = {"auto": None, "now": True, "never": False}
+
+
+def update(
+    dir: Path,
+    input: str,
+    /,
+    *,
+    relearn: Literal["auto", "now", "never"] = "auto",
+    threads: int | None = None,
+    reading: Reading | None = None,
+) -> None:
+    """
+    Parameters
+    ----------
+    dir
+        The folder of a saved shop.
+    input
+        Newer sales, which may overlap those of the shop. They are read as the earlier ones were.
+    relearn
+        When the models learn their weights again, which takes about as long as a fit. With auto, once the purchases
+        have grown by a quarter, or by 13 weeks.
+    threads
+        How many threads to use; by default, one for each core.
+    """
+    options = vars(reading or Reading())
+    _change(dir, lambda shop: shop.update(input, relearn=RELEARN[relearn], threads=threads, **options))
+
+
+def forget(dir: Path, /, *customer: str, threads: int | None = None) -> None:
+    """
+    Parameters
+    ----------
+    dir
+        The folder of a saved shop.
+    customer
+        Their ids, as the sales spell them. Later updates, and later fits into this folder, leave them out.
+    threads
+        How many threads to use; by default, one for each core.
+    """
+    _change(dir, lambda shop: shop.forget(customer, threads=threads))
+    log.info(
+        "They are not removed from your exports, from copies of the shop, or from lists that you wrote earlier. "
+        "A campaign's LIST.campaign.json names its customers too: delete it once the campaign is measured."
+    )
+
+
+def _change(folder: Path, change: Callable[[Shop], object]) -> None:
+    """Nobody else saves between the loading and the saving."""
+    from basketry.shop.shop import load
+    from basketry.shop.updating import REPORT
+    from basketry.storage.saving import holding
+
+    folder = folder.expanduser()
+    with holding(folder):
+        shop = load(folder)
+        change(shop)
+        if shop.is_saved_in(folder):
+            log.info("The shop stays as it is.")
+        else:
+            shop.save(folder)
+            log.info("Saved the shop.")
+    print(printable(f"Report: {(folder / REPORT).absolute()}"))

@@ -1,0 +1,1 @@
+"""Setting a new export against the sales that a shop has, so that nothing counts twice."""
