@@ -7,8 +7,9 @@ import polars as pl
 import pytest
 
 import basketry as bk
-from basketry.affinity.crowd import BALLOT, cast, counted, within_share
+from basketry.affinity.crowd import within_share
 from basketry.affinity.pairs import Pairs
+from basketry.compute.ballot import BALLOT, cast, counted
 from basketry.compute.jit import kernel
 from basketry.data import ragged
 from tests.affinity.stores import grocer
@@ -40,7 +41,7 @@ def shop():
     listed = pl.DataFrame({"product": [ids[name] for name in new], "name": new, "category": new})
     alone = pl.DataFrame({"customer": ["loner", "regular"], "region": ["island", "moor"]})
     sides = {"products": pl.concat([products, listed]), "customers": pl.concat([customers, alone])}
-    return bk.fit(pl.concat([sales, more]), only="affinity", **sides)
+    return bk.fit(pl.concat([sales, more]), only="affinity,discovery", effort="quick", **sides)
 
 
 def names(shop, *arguments, **options):
@@ -78,6 +79,22 @@ def test_the_customer_gets_their_own_and_three_customers_are_a_crowd(shop):
     assert not set(names(shop, RARE[:3], customer="c7")) & set(RARE)
     for by in "cart", "lift", "llr":
         assert names(shop, TRIO[0], by, 1) == TRIO[1:]
+
+
+def test_nor_does_a_made_up_history_or_rating(shop):
+    ids = dict(shop.data.products.select("name", "product").rows())
+
+    def shown(known):
+        given = [ids[name] for name in known]
+        asked = {"history": [given]}, {"ratings": dict.fromkeys(given, 5)}
+        return [shop.recommend(shelf="discover", k=1_000, **one)["name"].to_list() for one in asked]
+
+    # A product of one or two customers says no more of their others than a stranger's product does.
+    for secret, stranger in (RARE, SHARED), (SHARED, RARE):
+        for after_own, after_other in zip(shown(secret[:1]), shown(stranger[:1]), strict=True):
+            assert after_own.index(secret[1]) >= after_other.index(secret[1]) - 2
+    routine = [shown([other for other in ORDINARY if other != one])[0][:10].count(one) for one in ORDINARY]
+    assert sum(routine) <= 2 and shown(TRIO[:1])[0].index(TRIO[1]) < shown(RARE[:1])[0].index(TRIO[1])
 
 
 @kernel

@@ -121,6 +121,12 @@ def test_a_scrambled_future_changes_no_score_or_threshold(case, model):
     assert compared(case, MODELS[model]) == []
 
 
+@pytest.mark.parametrize("case", ["last, no calendar", "learn before"])
+def test_nor_any_of_discovery(case, monkeypatch):
+    monkeypatch.setattr("basketry.ranker.fitting.FEWEST_PURCHASES", 100)
+    assert compared(case, lambda data: {"discovery": learnt(bk.Discovery(effort="quick").fit(data))}) == []
+
+
 def test_the_scramble_catches_a_model_that_ignores_its_cuts():
     def peeking(data, visits):
         honest = popularity(data, visits)

@@ -5,8 +5,7 @@ import polars as pl
 import pytest
 
 import basketry as bk
-from basketry.data import ragged
-from basketry.discovery.ease import RIDGE, ease
+from basketry.data.visits import Visits
 from basketry.ranker.longtail import balance
 from basketry.ranker.windows import windows
 
@@ -40,16 +39,6 @@ def sales():
 @pytest.fixture(scope="module")
 def shop(sales):
     return bk.fit(sales, "reorder,discovery", products=CATALOGUE)
-
-
-def test_ease_agrees_with_its_closed_form():
-    held = np.random.default_rng(0).random((60, 12)) < 0.3
-    start, target, weight = ease(ragged.starts_of(held.sum(axis=1)), np.nonzero(held)[1].astype(np.int32), 12, 99)
-    gram = held.T.astype(float) @ held
-    inverse = np.linalg.inv(gram + np.eye(12) * (1 + RIDGE * 2 * np.triu(gram).sum() / 12))
-    found = np.zeros((12, 12))
-    found[ragged.owners(start), target] = weight
-    np.testing.assert_allclose(found, np.eye(12) - inverse / inverse.diagonal(), atol=1e-5)
 
 
 def test_it_finds_each_customers_theme_and_what_they_viewed(shop, sales):
@@ -203,3 +192,13 @@ def test_the_report_shows_the_tradeoff(shop, visit, tmp_path):
     assert f"{word} first purchases" in page.locator("#discovery-tail h3").inner_text()
     page.locator("#discovery-coverage").scroll_into_view_if_needed()
     page.locator("#discovery-coverage .scatterlayer .trace").nth(2).wait_for(state="attached")
+
+
+def test_an_update_learns_the_links_of_a_new_product(sales):
+    later = datetime(2025, 7, 25)
+    rows = [(f"c{6 * n}", f"T{SIZE}", later, "buy") for n in range(1, 60)]
+    data = bk.read(pl.concat([sales, pl.DataFrame(rows, sales.schema, orient="row")]), products=CATALOGUE)
+    model = bk.Discovery(effort="quick").fit(data.before(data.clock.read(later))).update(data)
+    scored = model(data, Visits.next(data, data.customer_ids.codes(["c0", "c1"])))
+    chances = scored.score[scored.product == data.product_ids.codes([f"T{SIZE}"])[0]]
+    assert chances[0] > 3 * chances[1]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketry.affinity.crowd import CROWD, within_share
+from basketry.affinity.crowd import within_share
+from basketry.compute.ballot import CROWD
 from basketry.compute.jit import kernel
 from basketry.data import ragged
 from basketry.data.clock import DAY

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from basketry.affinity.baskets import Baskets, transposed
-from basketry.affinity.crowd import BALLOT, CROWD, cast, counted, turns, wipe
+from basketry.affinity.crowd import turns
 from basketry.affinity.pairs import in_tasks
 from basketry.compute import simd
+from basketry.compute.ballot import BALLOT, CROWD, cast, counted, wipe
 from basketry.compute.heap import best_first, item_of, key_of, offer, score_in
 from basketry.compute.jit import inline, kernel
 from basketry.compute.pool import Pool

@@ -13,8 +13,9 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from basketry.affinity.crowd import CROWD, drop_personal
+from basketry.affinity.crowd import drop_personal
 from basketry.compute import simd
+from basketry.compute.ballot import CROWD
 from basketry.compute.heap import best_first, item_of, key_of, offer, score_in
 from basketry.compute.jit import inline, kernel
 from basketry.compute.pool import Pool

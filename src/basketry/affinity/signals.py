@@ -9,11 +9,11 @@ import numpy as np
 from basketry.affinity import votes as v
 from basketry.affinity.baskets import Baskets, Holders, Tastes
 from basketry.affinity.catalogue import Catalogue
-from basketry.affinity.crowd import BALLOT, CROWD
 from basketry.affinity.habits import HABITS, habits
 from basketry.affinity.knowledge import Knowledge
 from basketry.affinity.vectors import WIDTH, add, dot
 from basketry.affinity.votes import N_VOTES, Asker, Tally, first_from, row_of
+from basketry.compute.ballot import BALLOT, CROWD
 from basketry.compute.heap import best_first, item_of, key_of, offer, score_in
 from basketry.compute.jit import inline, kernel
 from basketry.compute.random import uniform

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from basketry.affinity.baskets import Baskets, Holders, Tastes
-from basketry.affinity.crowd import BALLOT, CROWD, cast, counted, wipe
 from basketry.affinity.links import CONFIDENCE, LIFT, STRENGTH, WEIGHT, Links
+from basketry.compute.ballot import BALLOT, CROWD, cast, counted, wipe
 from basketry.compute.heap import best_first, item_of, key_of, offer, score_in
 from basketry.compute.jit import inline, kernel
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import polars as pl
 
@@ -12,17 +11,16 @@ from basketry.affinity.catalogue import Catalogue
 from basketry.compute.pool import Pool
 from basketry.compute.progress import progress
 from basketry.data.dataset import Dataset
-from basketry.discovery import proposals
+from basketry.discovery.layout import NAMES
 from basketry.ranker.discovery import Discovery, Found
 from basketry.ranker.examples import Examples, gather_examples, label_queries
 from basketry.ranker.fitted import Fit, Inputs
 from basketry.ranker.fitting import by_rule, held_out, hold_out, learn, too_few
 from basketry.ranker.learner import Recipe
-from basketry.ranker.links import Links
-from basketry.ranker.proposer import Proposer, fit_source
+from basketry.ranker.proposer import Proposer, knowledge
 from basketry.ranker.settings import DiscoverySettings
 from basketry.ranker.tradeoff import tradeoff
-from basketry.ranker.windows import windows
+from basketry.ranker.windows import LATE_SHARE, windows
 from basketry.reorder.names import GROUP_OF
 from basketry.reorder.signals import Choice, Signals
 
@@ -41,19 +39,19 @@ USED = ("customer", "category", "product", "trend")
 def fit_discovery(data: Dataset, settings: DiscoverySettings, pool: Pool, seed: int) -> tuple[Fit, Found]:
     count, recipe = RECIPES[settings.effort]
     count *= 1 if data.clock.has_order else 3  # Such a window has only one purchase of each customer.
+    # A shop with few purchases learns from more of its calendar, which is then cheap to go through.
+    more = data.clock.has_dates and data.n_purchases * LATE_SHARE < recipe.purchases / 2
+    count, share = (count * 2 + 1, 2 * LATE_SHARE) if more else (count, LATE_SHARE)
     catalogue, marks = Catalogue.of(data.products), held_out(data, seed)
     size = min(data.n_purchases / max(data.n_baskets, 1) / PER_VISIT, 1) if data.clock.has_order else 1 / 4
     sampling = SAMPLING * (3 if data.clock.has_order and data.n_purchases < recipe.purchases else 1)
     names = [name for name in Signals(data).usable if GROUP_OF[name] in USED or name.startswith("size_a")]
-    inputs = Inputs(names, proposed=[*proposals.NAMES, *settings.discover_with])
+    inputs = Inputs(names, proposed=[*NAMES, *settings.discover_with])
 
-    def know(some: Dataset) -> tuple[Links, dict[Any, object]]:
-        sources = {name: fit_source(name, some, pool.threads, seed) for name in settings.discover_with}
-        return Links.of(some, catalogue, pool), sources
-
+    know = partial(knowledge, catalogue=catalogue, sources=settings.discover_with, pool=pool, seed=seed)
     with progress("Finding new products", count + 2) as step:
         parts, latest = [], None
-        for number, window in enumerate(windows(data, count, seed)):
+        for number, window in enumerate(windows(data, count, seed, share)):
             signals, proposer = Signals(window.whole), Proposer(*know(window.early), window.whole, catalogue)
             choice = Choice(Discovery.CANDIDATES, sampling=sampling, seed=seed + number, proposer=proposer)
             labels = label_queries(window.whole, int(recipe.purchases * size / count), seed + number, window.labels)

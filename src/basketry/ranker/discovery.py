@@ -18,7 +18,7 @@ from basketry.ranker.base import Ranking
 from basketry.ranker.fitted import Fit
 from basketry.ranker.links import Links
 from basketry.ranker.model import Ranker
-from basketry.ranker.proposer import Proposer, load_source
+from basketry.ranker.proposer import Proposer, knowledge, load_source
 from basketry.ranker.settings import DiscoverySettings
 from basketry.reorder.signals import Choice, Signals
 from basketry.storage.bundle import Bundle
@@ -62,6 +62,14 @@ class Discovery(DiscoverySettings, Ranking):
         fit, self._found = fit_discovery(signals.data, self, pool, self.seed)
         return fit
 
+    def update(self, data: Dataset) -> Self:
+        """A new model with the same ranker, and links from these sales. This one stays as it is."""
+        model, catalogue = super().update(data), Catalogue.of(data.products)
+        with Pool(self.threads) as pool:
+            links, sources = knowledge(data, catalogue, self.discover_with, pool, self.seed)
+        model._found = Found(links, catalogue, sources, self._kept.tradeoff)
+        return model
+
     def proposer(self, data: Dataset) -> Proposer:
         return Proposer(self._kept.links, self._kept.sources, data, self._kept.catalogue)
 
@@ -78,14 +86,15 @@ class Discovery(DiscoverySettings, Ranking):
     def to_bundle(self) -> Bundle:
         found = self._kept
         sources = {name: source.to_bundle() for name, source in found.sources.items()}
-        own = {"links": vars(found.links), "catalogue": found.catalogue._asdict(), "tradeoff": found.tradeoff}
+        own = {"links": found.links.to_bundle(), "catalogue": found.catalogue._asdict(), "tradeoff": found.tradeoff}
         return super().to_bundle() | own | {"sources": sources}
 
     @classmethod
     def from_bundle(cls, bundle: Bundle, part: Callable[[str], Any]) -> Self:
         model = super().from_bundle(bundle, part)
         sources: dict[str, Any] = {name: load_source(name, bundle["sources"][name]) for name in model.discover_with}
-        model._found = Found(Links(**bundle["links"]), Catalogue(**bundle["catalogue"]), sources, bundle["tradeoff"])
+        links = Links.from_bundle(bundle["links"])
+        model._found = Found(links, Catalogue(**bundle["catalogue"]), sources, bundle["tradeoff"])
         return model
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any
@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from basketry.affinity.catalogue import Catalogue
-from basketry.compute import simd
+from basketry.compute.pool import Pool
 from basketry.compute.topk import top_k
 from basketry.data import ragged
 from basketry.data.dataset import Dataset
 from basketry.discovery import proposals
 from basketry.discovery.interest import Events
+from basketry.discovery.layout import OUT, Scratch
+from basketry.discovery.peers import Poll
 from basketry.ranker.links import Links
 from basketry.reorder.names import ABSENT
 from basketry.reorder.signals import Choice, Offer, Proposals, Queries
@@ -44,7 +46,16 @@ class Factors:
         return dict(vars(self))
 
 
-def fit_source(name: str, data: Dataset, threads: int, seed: int) -> Any:
+def knowledge(
+    data: Dataset, catalogue: Catalogue, sources: Iterable[str], pool: Pool, seed: int
+) -> tuple[Links, dict[str, Any]]:
+    """What a proposer needs from these sales."""
+    return Links.of(data, catalogue, pool, seed), {
+        name: _fit_source(name, data, pool.threads, seed) for name in sources
+    }
+
+
+def _fit_source(name: str, data: Dataset, threads: int, seed: int) -> Any:
     """Something with `vectors` for visits and for `products`, whose product is a score."""
     if name not in FACTOR_MODELS:
         return resolve_name(FORECASTS).of(data, threads, seed)
@@ -71,39 +82,38 @@ class Proposer:
             _standard(one.vectors(queries, self.data) @ one.products(self.data).T) for one in self.sources.values()
         ]
         known = events.before(queries.customer, queries.cut)
-        visits = np.column_stack([queries.first, queries.end, *known, queries.time, queries.label, *map(_best, scores)])
+        facts = queries.first, queries.end, *known, queries.time, queries.label, queries.customer
+        visits = np.column_stack([*facts, *map(_best, scores)])
+        scratch, poll = self._scratch()
         room = n * choice.novel
         rows = np.zeros(n + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
-        signals = np.empty((room, len(proposals.OUT) + len(scores)), np.float32)
+        signals = np.empty((room, len(OUT) + len(scores)), np.float32)
         proposals.propose(
             visits,
             (shard.time, shard.basket_start, shard.product),
             (events.product, events.time, events.kind, events.rating),
             (links.start, links.target, links.weight),
+            (links.ease, links.taste, links.peers),
+            poll,
             (*self.catalogue[:4], self.brand, links.interest),
             offer,
             (choice.novel, choice.sampling, np.uint64(choice.seed % 2**64)),
-            (*self._scratch(), np.empty(max(choice.novel, proposals.MOST_VOTERS), np.int64)),
+            scratch,
             (*rows, signals),
         )
         start, used = rows[0], slice(rows[0][-1])
         product, kept, signals = rows[1][used], rows[2][used], signals[used]
-        for column, score in enumerate(scores, len(proposals.OUT)):
+        for column, score in enumerate(scores, len(OUT)):
             signals[:, column] = np.nan_to_num(
                 np.exp(score[ragged.owners(start), product].clip(-20, 20) / 2), nan=ABSENT
             )
         return Proposals(start, product, kept, signals)
 
-    def _scratch(self) -> tuple[np.ndarray, ...]:
-        """One for each thread. The kernel leaves it as it found it, and most of it is never touched."""
+    def _scratch(self) -> tuple[Scratch, Poll]:
         if not hasattr(self._local, "scratch"):
-            n, catalogue = len(self.brand), self.catalogue
-            slots = np.full(n, -1, np.int32), np.empty(n, np.int32), simd.rows(n, simd.LANES)
-            sizes = (catalogue.n_words, 2), catalogue.category.max() + 1, self.brand.max() + 1, 3
-            self._local.scratch = (
-                *slots,
-                *(np.zeros(size, np.float32) for size in ((n, 4), (n, 2 * simd.LANES), *sizes)),
-            )
+            sizes = self.catalogue.n_words, self.catalogue.category.max() + 1, self.brand.max() + 1
+            scratch = Scratch.of(len(self.brand), *sizes, len(self.links.ease.product))
+            self._local.scratch = scratch, Poll.of(self.links.peers)
         return self._local.scratch
 
 

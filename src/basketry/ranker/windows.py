@@ -17,7 +17,7 @@ from basketry.ranker.examples import Masks
 from basketry.reorder.market import periods_of
 
 LATE_SHARE = 0.4
-"""On a calendar, labels come from this latest share of the baskets."""
+"""On a calendar, labels come by default from this latest share of the baskets."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +29,12 @@ class Window:
     """Marks on the baskets of `whole`."""
 
 
-def windows(data: Dataset, count: int, seed: int) -> Iterator[Window]:
+def windows(data: Dataset, count: int, seed: int, share: float = LATE_SHARE) -> Iterator[Window]:
     """Successive stretches of a calendar; or each customer's last basket, then the one before; or, without any order,
     one of each customer's purchases at a time. A first basket is a label only for a customer with other events."""
     if data.clock.has_dates:
         times = np.concatenate([shard.time for shard in data.shards])
-        cuts = np.quantile(times, 1 - LATE_SHARE * np.arange(1, count + 1) / count, method="higher").tolist()
+        cuts = np.quantile(times, 1 - share * np.arange(1, count + 1) / count, method="higher").tolist()
         for cut, end in zip(cuts, [NO_CUT, *cuts], strict=False):
             yield _window(data.before(cut), data, [(s.time >= cut) & (s.time < end) for s in data.shards])
     elif data.clock.has_order:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from basketry.data.dataset import Dataset
-from basketry.discovery.proposals import OUT
+from basketry.discovery.layout import OUT
 from basketry.reorder.names import SIGNAL
 from basketry.reorder.signals import Rows
 from basketry.reorder.walk import LONGEST

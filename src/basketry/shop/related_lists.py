@@ -8,9 +8,10 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from basketry.affinity.crowd import CROWD, within_share
+from basketry.affinity.crowd import within_share
 from basketry.affinity.pairs import Pairs
 from basketry.affinity.similar import Likeness
+from basketry.compute.ballot import CROWD
 from basketry.compute.topk import top_k
 from basketry.data import ragged
 from basketry.data.dataset import Dataset

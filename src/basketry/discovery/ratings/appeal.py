@@ -14,6 +14,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
+from basketry.compute.ballot import CROWD
 from basketry.compute.pool import Pool
 from basketry.storage.bundle import Bundle
 
@@ -41,9 +42,11 @@ def learn_appeal(likings: sparse.csr_matrix, fans: np.ndarray, products: np.ndar
         axes = randomized_svd(matrix, rank, n_iter=2, random_state=seed % 2**32)[2].T
         into, out = np.zeros((2, len(products), rank), dtype=np.float32)
         into[rated], out[rated] = axes / root, axes * root
+        into[raters < CROWD] = 0  # Rating such a product would draw a portrait of whoever bought it.
         spread = out.T @ out
     bias = np.log(fans + 0.5) + RATING / scale * (products[:, -1] - np.median(products[rated, -1]))
     factors = np.column_stack([products[:, :-2], out, bias]).astype(np.float32)
+    factors[raters < CROWD, :-1] = 0
     return {"products": factors, "into": into, "spread": spread, "scale": scale}
 
 

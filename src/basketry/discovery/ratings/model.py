@@ -208,6 +208,7 @@ class Ratings(FactorModel):
         codes, first = np.unique(self._codes(list(ratings)), return_index=True)
         given, saved = np.array(list(ratings.values()), dtype=np.float64)[first], self._fit.saved
         rows = saved["rated"][codes].astype(np.float64)
+        rows[~saved["into"][codes].any(axis=1), :-2] = 0  # Too few have rated these: see `learn_appeal`.
         prior = np.append(np.full(rows.shape[1] - 2, PRIOR_RATINGS[0]), PRIOR_RATINGS[1])
         ridge, inputs = np.diag(prior + saved["chosen"]["penalty"] * len(codes)), rows[:, :-1]
         own = np.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ (given - rows[:, -1]))
