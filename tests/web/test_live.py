@@ -1,5 +1,6 @@
 import gc
 import json
+import re
 import shutil
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -108,3 +109,19 @@ def test_a_damaged_shop_is_not_served(basketry, saves, tmp_path):
     next(folder.glob("*/search/values.json")).unlink()
     done = basketry("serve", folder, "--port", 0)
     assert (done.status, "is damaged (values.json is missing)" in done.err) == (2, True)
+
+
+def test_an_update_appears_and_a_forgotten_customer_goes(serve, small_sales, basketry, tmp_path, monkeypatch):
+    monkeypatch.setattr(live, "POLL", 0.01)
+    bk.fit(small_sales.filter(pl.col("customer") != "c2"), only="search").save(tmp_path / "shop")
+    small_sales.write_csv(tmp_path / "sales.csv")
+    site = serve(tmp_path / "shop")
+    assert "knows no order" in site.get("/customer?id=c2").text
+    assert basketry("update", tmp_path / "shop", tmp_path / "sales.csv").status == 0
+    until(lambda: "knows no order" not in site.get("/customer?id=c2").text)
+
+    key = re.search(r"key=(\w+)", site.post("/campaigns", data={"kind": "audience", "typed": "Oats"}).text)[1]
+    assert basketry("forget", tmp_path / "shop", "c2").status == 0
+    until(lambda: "knows no order" in site.get("/customer?id=c2").text)
+    assert 'id=c2"' not in site.get("/customers?q=c2").text
+    assert site.get(f"/list?key={key}&as=.csv").status_code == 422

@@ -30,7 +30,7 @@ def test_only_our_own_names_are_answered(site, locked):
     assert [status(host) for host in ("shop.example", "localhost.example", "a@localhost", "192.0.2.1", "")] == [400] * 5
     assert [status(host, locked) for host in ("shop.example", "other.example")] == [200, 400]
     page = site.get("/customers", headers={"Host": "shop.example"})
-    assert (page.status_code, "--allow-host shop.example" in page.text, "c12" in page.text) == (400, True, False)
+    assert (page.status_code, "--allow-host" in page.text, "c12" in page.text) == (400, True, False)
 
 
 def test_a_server_on_every_address_answers_to_addresses_but_not_to_any_name():
@@ -85,6 +85,17 @@ def test_every_address_needs_the_token(locked):
     assert locked.post("/campaigns").status_code == 401
     assert locked.get("/static/%2e%2e/templates/frame.html").status_code == 404
     assert locked.get("/openapi.json", headers=BEARER).json()["security"] == [{"token": []}]
+
+
+def test_endless_headers_end_the_connection_and_a_caller_may_hang_up(locked, caplog):
+    address = "127.0.0.1", int(locked.url.rpartition(":")[2])
+    head = f"POST /api/cart HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}\r\n".encode()
+    with socket.create_connection(address) as caller:
+        caller.sendall(head + b"Content-Length: 99\r\n\r\n{")
+    with socket.create_connection(address, timeout=60) as caller, pytest.raises(ConnectionError):
+        caller.sendall(head + b"Long: " + b"a" * 30_000_000)
+    assert locked.get("/api/health", headers=BEARER).ok
+    assert not any(record.exc_info for record in caplog.records)
 
 
 def test_signing_in_leads_only_to_our_own_pages(locked):

@@ -110,8 +110,9 @@ async def _shelves(edition: Edition, customers: list[str] | None, options: dict[
     if n * (k or USUAL_K) > MAX_ROWS:
         raise BasketryError(f"{n:,} customers × {k:,} is over the limit of {MAX_ROWS:,} rows: ask in several batches.")
     options["as_of"] = _moment(edition.shop, options["as_of"])
-    is_quick = n == 1 and (k or USUAL_K) <= FEW and options["as_of"] is None and len(options.get("history", ())) <= FEW
-    is_quick = is_quick and options.get("ratings") is None
+    lines = sum(1 + len(one if isinstance(one, list) else one[1]) for one in options.get("history", ()))
+    is_quick = n == 1 and (k or USUAL_K) <= FEW and lines <= 10 * FEW
+    is_quick = is_quick and options["as_of"] is None and options.get("ratings") is None
     return await _answer(edition, lambda shop: shop.recommend(customers, **options), is_quick)
 
 

@@ -18,17 +18,16 @@ from basketry.web.guard import Guard
 from basketry.web.live import LiveShop
 from basketry.web.pages.routes import add_pages, page_chores
 from basketry.web.settings import ServeSettings
-from basketry.web.work import collect_notes
+from basketry.web.work import taking_notes
 
 
 def create_app(folder: str | PathLike[str], settings: ServeSettings | None = None) -> FastAPI:
     """The shop is read at once. While the application runs, it takes up each new save in the folder."""
     settings, live = settings or ServeSettings(), LiveShop(Path(folder).expanduser(), _chores)
-    collect_notes()
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with live.watching():
+        with taking_notes(), live.watching():
             yield
 
     app = FastAPI(

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from basketry.errors import BasketryError, UnknownProduct
 from basketry.web.pages.frame import refusal_page
@@ -40,6 +41,10 @@ def add_refusals(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def other(request: Request, error: HTTPException) -> Response:
         return refuse(request, error.status_code, USUAL.get(error.status_code, error.detail), error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def gone(request: Request, error: ClientDisconnect) -> Response:
+        return Response(status_code=400)
 
     @app.exception_handler(Exception)
     async def fault(request: Request, error: Exception) -> Response:

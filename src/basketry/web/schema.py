@@ -10,16 +10,29 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from basketry.data.ids import spell
 from basketry.shop.kinds import AsSet, RelatedBy, Shelf, TailBy
-from basketry.web.settings import MAX_BASKETS, MAX_BATCH, MAX_CART, MAX_CATEGORIES, MAX_EXCLUDED, MAX_K, MAX_TEXT
+from basketry.web.settings import (
+    MAX_BASKETS,
+    MAX_BATCH,
+    MAX_CART,
+    MAX_CATEGORIES,
+    MAX_EXCLUDED,
+    MAX_ID,
+    MAX_K,
+    MAX_TEXT,
+)
 
 
 def _spelt(value: Any) -> Any:
     return str(value) if type(value) is int else spell(value) if type(value) is float else value
 
 
-Text = Annotated[str, Field(max_length=MAX_TEXT)]
-Id = Annotated[Text, BeforeValidator(_spelt, json_schema_input_type=Text | float)]
-"""In JSON, a number means the id with that spelling."""
+def _text(most: int) -> Any:
+    """In JSON, a number means the id with that spelling."""
+    return BeforeValidator(_spelt, json_schema_input_type=Annotated[str, Field(max_length=most)] | float)
+
+
+Id = Annotated[str, Field(max_length=MAX_ID), _text(MAX_ID)]
+Text = Annotated[str, Field(max_length=MAX_TEXT), _text(MAX_TEXT)]
 K = Annotated[int, Field(ge=1, le=MAX_K, description="How many products.")]
 Products = Annotated[list[Id], Field(max_length=MAX_CART)]
 WHEN = "A date such as 2025-12-20 or, in a shop without a calendar, a number."
@@ -59,7 +72,7 @@ class Shelved(Selling):
 
 
 class Recommend(Shelved):
-    customer: list[Text] = Field(min_length=1, max_length=MAX_BATCH, description="Whose shelf.")
+    customer: list[Id] = Field(min_length=1, max_length=MAX_BATCH, description="Whose shelf.")
 
 
 class Batch(Shelved):
@@ -77,7 +90,7 @@ class Visitor(Shelved):
         max_length=MAX_BASKETS,
         description='Baskets, oldest first: each a list of product ids, or {"time": …, "products": […]}.',
     )
-    ratings: dict[Text, float] | None = Field(
+    ratings: dict[str, float] | None = Field(
         None, max_length=MAX_CART, description="In place of a history: product id → rating. The shelf is discover."
     )
     customer: Id | None = Field(None, description="A known customer, whose own baskets come before the history.")
@@ -87,7 +100,7 @@ class Relating(Selling):
     k: K = 10
     by: RelatedBy = Field("cart", description="Complete a cart; share a basket (lift, llr); come next; or substitute.")
     customer: Id | None = Field(None, description="With by=cart: whose cart it is.")
-    segment: Id | None = Field(None, description=SEGMENT)
+    segment: Text | None = Field(None, description=SEGMENT)
 
 
 class Related(Relating):
@@ -95,22 +108,22 @@ class Related(Relating):
 
 
 class Cart(Relating):
-    products: Products = Field(min_length=1, description="What is in the cart, by id or name.")
+    products: list[Text] = Field(min_length=1, max_length=MAX_CART, description="What is in the cart, by id or name.")
 
 
 class Search(Filtered):
     q: Text = Field(description="What a shopper would type, or a product's id or barcode.")
     k: K = 10
-    customer: Text | None = Field(None, description="Whose search it is: what they have bought rises.")
+    customer: Id | None = Field(None, description="Whose search it is: what they have bought rises.")
     prefix: bool = Field(False, description="The last word may be unfinished, as in search as you type.")
 
 
 class Sample(Request):
     k: int = Field(10, ge=1, le=100, description="How many products.")
-    category: list[Text] = Field(
+    category: list[Id] = Field(
         default_factory=list, max_length=MAX_CATEGORIES, description="From these categories or departments."
     )
-    exclude: list[Text] = Field(
+    exclude: list[Id] = Field(
         default_factory=list, max_length=MAX_EXCLUDED, description="Not these ids, such as those already rated."
     )
 

@@ -9,11 +9,12 @@ from os import PathLike
 from typing import Any
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from basketry.errors import BasketryError
 from basketry.web.app import create_app
 from basketry.web.live import log
-from basketry.web.settings import ServeSettings, address_of
+from basketry.web.settings import MAX_BODY, ServeSettings, address_of
 
 TURN = 0.0002
 """Every kernel lets go of the GIL. At Python's usual 5 ms, an answer would wait that long for it each time."""
@@ -40,6 +41,7 @@ def serve(folder: str | PathLike[str], **settings: Any) -> None:
 def server_of(folder: str | PathLike[str], settings: ServeSettings) -> uvicorn.Server:
     config = uvicorn.Config(
         create_app(folder, settings),
+        http=Http,
         ws="none",
         log_config=None,
         log_level="warning",
@@ -50,6 +52,28 @@ def server_of(folder: str | PathLike[str], settings: ServeSettings) -> uvicorn.S
         timeout_graceful_shutdown=10,
     )
     return uvicorn.Server(config)
+
+
+class Http(HttpToolsProtocol):
+    """Uvicorn's quick parser keeps headers of any length, and they come before the token is checked."""
+
+    head: int | None = None
+    """The bytes so far of a request whose headers have not ended."""
+
+    def on_message_begin(self) -> None:
+        self.head = 0
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self.head = None
+        super().on_headers_complete()
+
+    def data_received(self, data: bytes | memoryview) -> None:
+        super().data_received(data)
+        if self.head is not None and not self.transport.is_closing():
+            self.head += len(data)
+            if self.head > MAX_BODY:
+                self.send_400_response("The headers are too long.")
 
 
 def listen(settings: ServeSettings) -> socket.socket:

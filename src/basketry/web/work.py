@@ -38,9 +38,16 @@ def _keep(record: logging.LogRecord) -> bool:
     return kept is None
 
 
-def collect_notes() -> None:
+@contextmanager
+def taking_notes() -> Iterator[None]:
+    """`notes` works while this block runs, whatever the level of logging."""
+    level = log.level
     log.addFilter(_keep)
     log.setLevel(min(log.getEffectiveLevel(), logging.INFO))
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def quietly(work: Callable[[], Result]) -> Result:
