@@ -31,6 +31,15 @@ def folder(shop, tmp_path_factory):
     return path
 
 
+@pytest.mark.parametrize("n", [3, 50, 51])
+def test_the_next_best_take_the_place_of_what_is_excluded(shop, n):
+    for customer in "c1", "nobody":
+        best = shop.recommend(customer, k=n + 10)["product"].to_list()
+        left = shop.recommend(customer, exclude=best[:n])["product"].to_list()
+        assert len(left) == 10 and not set(left) & set(best[:n])
+        assert n > 50 or left == best[n:]
+
+
 @pytest.mark.parametrize("k", [1, 10, 75, 10_000])
 def test_a_list_is_distinct_eligible_and_as_long_as_it_can_be(shop, sales, k):
     sold = sales.filter(~pl.col("product").is_in(["001", "002", "POST"]))

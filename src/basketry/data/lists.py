@@ -18,7 +18,7 @@ from basketry.data.ids import as_ids
 from basketry.errors import BasketryError
 
 MAX_K = 1_000_000
-SHORT = 100
+SHORT, FEW_CANDIDATES = 100, 400
 Some = Iterable[object] | str | int | None
 
 
@@ -77,6 +77,12 @@ class Lists:
 
     def best(self, start: np.ndarray, product: np.ndarray, score: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The starts of the runs' lists, and their rows, best first. Ties go to the product that comes first."""
+        if len(start) == 2 and start[0] == 0 and start[1] == len(score) <= FEW_CANDIDATES:
+            # Sorting them all takes fewer calls, which are what a single answer pays for.
+            below = np.negative(score, dtype=np.float32)
+            rows = np.lexsort((product, below))[:k]
+            rows = rows[below[rows] < np.inf]
+            return np.array([0, len(rows)]), rows
         from basketry.compute.topk import top_k  # Numba is slow to load, and search does without it.
 
         list_start, rows = top_k(score, start, k + 1)
@@ -95,8 +101,11 @@ class Lists:
         customers: pl.Series | None = None,
     ) -> pl.DataFrame:
         """Runs of products, best first, under the user's own ids."""
-        if customers is None and len(start) == 2 and len(product) <= SHORT and _can_skip_checks():
-            return self.one(product.tolist(), score.tolist(), list(reasons))
+        if len(start) == 2 and len(product) <= SHORT and _can_skip_checks():
+            table = self.one(product.tolist(), score.tolist(), list(reasons))
+            if customers is None:
+                return table
+            return table.insert_column(0, customers.alias("customer").new_from_index(0, len(product)))
         run, rows = ragged.owners(start), pl.Series(product.astype(np.uint32))
         columns = [
             *(() if customers is None else (customers.gather(run).rename("customer"),)),

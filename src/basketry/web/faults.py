@@ -16,6 +16,7 @@ from basketry.web.pages.frame import refusal_page
 from basketry.web.schema import sentence
 
 FLAG = re.compile(r"--(shelf|by) ([a-z-]+)|--(long-tail|tail-by|unsold|segment)\b")
+FAILED = "Basketry has failed, through no fault of yours: the server's log says where."
 USUAL = {404: "There is nothing at this address: check its spelling.", 405: "This address takes another method."}
 
 
@@ -48,7 +49,7 @@ def add_refusals(app: FastAPI) -> None:
 
     @app.exception_handler(Exception)
     async def fault(request: Request, error: Exception) -> Response:
-        return refuse(request, 500, "Basketry has failed, through no fault of yours: the server's log says where.")
+        return refuse(request, 500, FAILED)
 
 
 def _parameter(flag: re.Match[str]) -> str:

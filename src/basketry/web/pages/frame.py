@@ -107,7 +107,9 @@ def described(shop: Shop, table: pl.DataFrame) -> list[dict[str, Any]]:
         row |= {
             "name": calm(name) + f" ({row['product']})" * (names[name] > 1),
             "own_name": name,
-            "reason": CAPITALS.sub(lambda words: calm(words[0]), reason) if name.isupper() else reason,
+            "reason": CAPITALS.sub(lambda words: calm(words[0]), reason)
+            if name.isupper() or (aisle or "").isupper()
+            else reason,
             "aisle": aisle,
             "in_stock": known["in_stock"],
             "baskets": baskets,
