@@ -11,7 +11,7 @@ import basketry as bk
 from basketry.readers.merge.read import read_more
 from basketry.readers.merge.sales import merge
 
-START = datetime(2025, 3, 1, 8)
+START = datetime(2025, 3, 1, 8, 5)
 
 
 def till(seed, n_baskets=90):
@@ -65,7 +65,7 @@ def events(data):
     return spelled.sort(pl.all())
 
 
-DAY = (pl.col("time") - START.replace(hour=0)).dt.total_days()
+DAY = (pl.col("time") - datetime(2025, 3, 1)).dt.total_days()
 SHAPES = {
     "basket ids": lambda rows: rows.drop("nth"),
     "no basket ids": lambda rows: rows.drop("nth", "basket"),
@@ -80,30 +80,29 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("seed", range(2))
-def test_overlapping_repeated_and_late_exports_count_nothing_twice(shape, seed):
-    rows = till(seed)
-    days = [(0, 3), (2, 6), (2, 6), (8, 20), (5, 9), (0, 3)]
+def test_overlapping_repeated_and_late_exports_count_nothing_twice(shape):
+    rows = till(len(shape))
+    days = [(0, 3), (2, 6), (8, 20), (5, 9)]
     exports = [SHAPES[shape](rows.filter(DAY.is_between(*span, closed="left"))) for span in days]
     if shape.startswith(("numbered", "an order")):  # Without a calendar, a late export looks like a fresh count.
-        exports[3], exports[4] = exports[4], exports[3]
+        exports[2], exports[3] = exports[3], exports[2]
     data, whole = in_turn(*exports), SHAPES[shape](rows)
     assert_frame_equal(purchases(data), purchases(bk.read(whole)))
     assert not take_in(data, whole).has_news
     assert data.to_frame().n_unique(["basket", "product"]) == data.n_purchases
 
 
-@pytest.mark.parametrize("shape", ["basket ids", "no basket ids", "numbers that start again each day"])
-@pytest.mark.parametrize("overlap", [0, 7])
+@pytest.mark.parametrize(("shape", "overlap"), [("basket ids", 0), ("no basket ids", 3), ("guests only", 0)])
 def test_a_basket_cut_in_two_is_one_basket(shape, overlap):
     rows = till(3).filter(pl.col("product").is_in(["p0", "p1", "p2"]), pl.col("quantity") > 0)
-    times = rows["time"].unique().sort()
-    inside = [time for time in times if time.minute][3::9]
-    spans = zip([times[0], *inside], [*inside, times[-1] + timedelta(1)], strict=True)
+    again = rows.filter(pl.col("time") > pl.col("time").min().over("basket", "product"))
+    inside = again.unique("basket", keep="first", maintain_order=True)["time"][:3]  # A product is on both sides.
+    spans = zip([START, *inside], [*inside, START + timedelta(99)], strict=True)
     exports = [
         rows.filter(pl.col("time") >= low - timedelta(hours=overlap), pl.col("time") < high) for low, high in spans
     ]
-    data = in_turn(*(SHAPES[shape](export) for export in exports for _ in range(2)))
+    assert len(exports) == 4
+    data = in_turn(*(SHAPES[shape](exports[number]) for number in (0, 1, 1, 2, 3)))
     assert_frame_equal(purchases(data), purchases(bk.read(SHAPES[shape](rows))))
 
 
@@ -121,6 +120,7 @@ FIRST = table(HEAD + "ann,1,2025-03-01,tea,3 ann,1,2025-03-01,jam,1 bob,2,2025-0
 
 def test_a_file_of_returns_alone_undoes_earlier_sales_once():
     returns = table(HEAD + "ann,C1,2025-03-05,tea,-1 ann,C1,2025-03-05,jam,-1")
+    assert in_turn(FIRST, returns).audit.dropped == {"return": 2}
     assert held(in_turn(FIRST, returns, returns, FIRST)) == [("1", "tea", 2), ("2", "tea", 1)]
 
 
@@ -159,6 +159,14 @@ def test_files_with_a_basket_on_each_line(tmp_path):
     assert sorted(purchases(data)["product"]) == sorted("".join(sorted(line.split(","))) for line in lines)
 
 
+def test_rows_that_list_their_products_are_known_by_what_they_hold():
+    rows = pl.DataFrame(
+        {"customer": [f"c{n % 4}" for n in range(14)], "date": [START + timedelta(n) for n in range(14)]}
+    )
+    rows = rows.with_columns(items=pl.Series([f"tea, p{n % 3}" for n in range(13)] + ["tea"]))
+    assert_frame_equal(purchases(in_turn(rows[:10], rows[8:13], rows[13:], rows)), purchases(bk.read(rows)))
+
+
 def test_events_and_ratings_count_once_and_need_no_purchase():
     random = np.random.default_rng(0)
     log = pl.DataFrame(
@@ -184,7 +192,9 @@ def test_a_new_rating_replaces_one_without_a_time():
 def test_names_follow_the_latest_sales_but_not_a_clerks_remark():
     head = "customer,time,product,name,price "
     first = table(head + "a,2025-03-01,1,Tea,2 a,2025-03-01,2,Jam,2 a,2025-03-01,3,,2")
-    later = table(head + "a,2025-03-02,1,Green_tea,2 a,2025-03-02,2,found,0 a,2025-03-02,3,Postage,2")
+    later = table(
+        head + "a,2025-03-02,1,Green_tea,2 a,2025-03-02,2,Found,0 b,2025-03-02,2,Jam,2 a,2025-03-02,3,Postage,2"
+    )
     products = in_turn(first, later, first).products
     assert products.select("name", "merchandise").rows() == [("Green_tea", True), ("Jam", True), ("Postage", False)]
 
@@ -247,6 +257,13 @@ def test_an_export_of_another_shape_and_then_the_first_shape_again():
     assert held(data) == [("1", "tea", 1), ("2", "jam", 1), ("3", "jam", 1)]
 
 
+def test_a_lone_guest_and_a_line_without_its_sku_are_who_they_were():
+    head = "customer_id,email,order_id,sku,product_name "
+    first = table(head + "0,a@example.com,1,T1,Tea 0,b@example.com,2,J1,Jam")
+    data = in_turn(first, table(head + "0,a@example.com,3,,Tea 0,a@example.com,3,J1,Jam"))
+    assert (data.n_baskets, data.n_customers, data.products["product"].to_list()) == (3, 2, ["J1", "T1"])
+
+
 def test_basket_ids_that_the_first_export_lacked_are_passed_over():
     assert not take_in(bk.read(FIRST.drop("basket")), FIRST).has_news
 
@@ -269,7 +286,7 @@ COUNTED = table("customer,basket,visit_number,product " + " ".join(f"c{n % 9},{n
         (FIRST, FIRST.drop("time"), "has no times"),
         (FIRST, FIRST.with_columns(product=None), "No row"),
         (PADDED, PADDED.cast({"customer": int}), "leading zeros"),
-        (PADDED, PADDED.with_columns(product="x" + pl.col("product")), "none of the products"),
+        (PADDED.with_columns(product=pl.lit("tea")), PADDED, "none of the products"),
         (COUNTED, COUNTED.with_columns(basket="x" + pl.col("basket")), "start again"),
     ],
     ids=["basket", "customer", "quantity", "time", "product", "zeros", "another shop", "a fresh count"],

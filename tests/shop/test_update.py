@@ -166,6 +166,13 @@ def test_a_repeated_run_leaves_the_folder_alone(folder, basketry, tmp_path):
     assert files(folder) == before
 
 
+def test_a_missed_export_is_pointed_out(folder, basketry, tmp_path):
+    bk.fit(week(), only="search").save(folder)
+    assert "missed" not in basketry("update", folder, export(week(day=8, days=1), tmp_path / "a.csv")).err
+    done = basketry("update", folder, export(week(day=10, days=1), tmp_path / "b.csv"))
+    assert "no sales between 2026-01-09 and 2026-01-11" in done.err
+
+
 def test_mistakes_change_nothing(folder, basketry, tmp_path):
     before = files(folder)
     for words, cure in [

@@ -82,6 +82,16 @@ def test_a_table_and_a_query_read_like_the_file(url, sql, small_sales, small_csv
             read(source)
 
 
+def test_a_nightly_update_remembers_the_query_and_no_password(url, sql, small_sales, basketry, tmp_path):
+    write_postgres(small_sales.head(100), url, "sales")
+    flags = "--query", "TABLE sales", "--customers", f"{url}?query=SELECT+'c1'+AS+customer", "--only", "search"
+    assert basketry("fit", url, "--out", tmp_path / "shop", *flags).status == 0
+    sql("UPDATE sales SET basket = 'later', time = '2026-01-01' WHERE basket = 'b0'")
+    done = basketry("update", tmp_path / "shop", url)
+    assert ("New: 1 basket." in done.err, "give --customers" in done.err) == (True, True), done.err
+    assert not any(b"hunter" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
 def test_values_keep_their_spelling(url, sql):
     query = "SELECT 12345678901234567891 AS a, '007' AS a, E'x,\"\\ny' AS b, NULL AS c, true AS d, ARRAY[1] AS e"
     assert read_table(f"{url}?query={query}").rows() == [("12345678901234567891", "007", 'x,"\ny', None, "true")]

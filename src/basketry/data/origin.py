@@ -56,4 +56,5 @@ class Origin:
             returned=returned,
             cancelled=self.cancelled.filter(~on_their_receipt),
             first_days=self.first_days.filter(~is_theirs),
+            following=self.following.filter(~is_theirs.fill_null(False)),
         )

@@ -107,9 +107,9 @@ def _group_loose_lines(sales: Sales, habits: dict[str, str]) -> None:
 
     rows = np.flatnonzero(loose & (sales.customer == UNKNOWN))
     time = sales.time[rows]
-    if len(rows) and sales.clock.has_dates and (sales.time[sales.live] % HOUR).any():
-        habits["minutes"] = "shown"
-    if sales.clock.has_dates and "minutes" in habits and (time % DAY).any():
+    if len(rows) and sales.clock.has_dates:
+        habits.setdefault("loose_lines", "by moment" if (sales.time[sales.live] % HOUR).any() else "apart")
+    if habits.get("loose_lines") == "by moment" and (time % DAY).any():
         _add_baskets(sales, rows, {"moment": time} | ({} if sales.store is None else {"store": sales.store[rows]}))
     elif len(rows):
         # Nothing ties these lines together. They are numbered by what they hold, not by where they stand.

@@ -30,7 +30,8 @@ def name_guests(columns: dict[str, Column], roles: Roles, layout: Layout) -> Non
     del layout.table.notes[n_notes:]  # A second reading repeats them.
     addresses = email.text().str.to_lowercase()
     addresses = addresses.set(~addresses.str.contains("@").fill_null(False), None)
-    if addresses.gather(email.codes[rows]).drop_nulls().n_unique() > 1:
+    if addresses.gather(email.codes[rows]).drop_nulls().n_unique() > 1 or "guests" in customer.habits:
+        customer.habits["guests"] = title
         own = parse_ids(customer, may_be_missing=True).set(is_zero, None)
         ids, new = encode(pl.concat([own, addresses]))
         codes = new[np.where(rows, email.codes + len(own), customer.codes)]
@@ -63,8 +64,8 @@ def fill_orders(columns: dict[str, Column], roles: Roles, notes: list[str]) -> N
         notes.append(f"Lines with no order id, customer or time belong to the order above them: {len(rows):,}.")
 
 
-def fill_skus(columns: dict[str, Column], roles: Roles) -> None:
-    """A line without a SKU takes the one that its name has on other lines, or else the name itself."""
+def fill_skus(columns: dict[str, Column], roles: Roles, earlier: pl.DataFrame | None) -> None:
+    """A line without a SKU takes the one that its name has in `earlier` or on other lines, or else the name."""
     [title, *others] = roles["product"]
     if others or roles.get("name", (title,)) == (title,) or not key(title).endswith(OPTIONAL):
         return
@@ -76,6 +77,9 @@ def fill_skus(columns: dict[str, Column], roles: Roles) -> None:
     both = pl.DataFrame({"sku": parse_ids(sku).gather(left), "name": name.text().gather(right)})
     known = pl.col("sku").drop_nulls()
     elsewhere = pl.when(known.n_unique() == 1).then(known.first()).over("name")
+    if earlier is not None:
+        named = earlier.unique("name", keep="none")
+        elsewhere = pl.col("name").replace_strict(named["name"], named["product"], default=elsewhere)
     stand_in = pl.when(~pl.col("name").str.contains(TOTAL)).then(pl.coalesce(elsewhere, "name"))
     ids, new = encode(both.select(pl.coalesce("sku", stand_in)).to_series())
     columns[title] = replace(sku, values=ids, codes=new[codes])

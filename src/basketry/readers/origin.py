@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from basketry.compute.gather import find, in_tiles
 from basketry.data.clock import DAY, Clock
 from basketry.data.ids import UNKNOWN, IdMap
 from basketry.data.origin import CANCELLED, LINES, RECEIPTS, RETURNS, Origin
@@ -17,15 +18,20 @@ from basketry.readers.times import NO_TIME
 def net_and_record(sales: Sales, is_later: bool) -> Origin:
     """Net the returns, and keep what is needed to do that again over more sales."""
     kept, receipts = sales.kept, _receipts(sales)
-    ends = sales.time.min(where=kept, initial=NO_TIME), sales.time.max(where=kept, initial=-NO_TIME)
-    rows = np.flatnonzero(sales.live & (sales.quantity < 0))
+
+    def ends(tile: slice) -> list[int]:
+        times = sales.time[tile][kept[tile]]
+        return [int(times.min()), int(times.max())] if len(times) else []
+
+    times = [time for some in in_tiles(ends, len(kept)) for time in some]
+    rows = find(lambda tile: sales.live[tile] & (sales.quantity[tile] < 0), len(kept))
     returns = _on_receipts(sales, rows).with_columns(time=sales.time[rows], quantity=sales.quantity[rows])
     tables: dict[str, Any] = {
         "receipts": receipts,
         "returns": returns.select(RETURNS.names()),
         "cancelled": _cancelled(sales),
     }
-    periods = [list(map(int, ends))] if kept.any() else []
+    periods = [[min(times), max(times)]] if times else []
     if is_later:
         tables["following"] = _following(sales)
     tables["returned"] = net_returns(sales)

@@ -22,13 +22,14 @@ from basketry.readers.column import Column, is_missing
 from basketry.readers.events import event_table, read_ratings, settle_events
 from basketry.readers.layouts.find import open_layout
 from basketry.readers.layouts.layout import Layout
-from basketry.readers.layouts.wide import holds_lists, open_listed
+from basketry.readers.layouts.wide import LISTED, holds_lists, open_listed
 from basketry.readers.lines import parse_lines
 from basketry.readers.measures import spare_amount
 from basketry.readers.numbers import parse_numbers
 from basketry.readers.origin import net_and_record
 from basketry.readers.overlap import drop_overlap
 from basketry.readers.recall import Recall
+from basketry.readers.returns import UNMATCHED
 from basketry.readers.roles import DESCRIPTIONS, Roles, find_column, no_such_column, sales_roles, unclear
 from basketry.readers.sales import Sales
 from basketry.readers.settings import ReadSettings
@@ -36,9 +37,8 @@ from basketry.readers.sides import Side, is_customers_name, open_side
 from basketry.readers.table import Table
 
 RESERVED = ("basket", "customer", "time", "product", "quantity", "amount", "_row", "_receipt", "_store", "_contents")
-FEW_SPELLINGS = 20
 NO_FAULT = {
-    *("return", "return with no purchase to undo", "purchase that was returned", "cancelled or refunded"),
+    *("return", UNMATCHED, "purchase that was returned", "cancelled or refunded"),
     *("not a purchase", "empty row", "total", "repeated header", "quantity of zero", "in an earlier file too"),
 }
 """A day's export may well hold nothing but rows that are left out for these reasons."""
@@ -77,27 +77,20 @@ def read_settings(options: dict[str, Any]) -> ReadSettings:
     return ReadSettings(**options)
 
 
-def read_like(earlier: Recall | None, source: Any, products: Any, customers: Any, given: ReadSettings) -> Dataset:
-    """Read a shop's first export, or a later one as the earlier ones were read. A later one need hold no purchase."""
-    said = Recall.of(source, given, {"products": products, "customers": customers})
-    if earlier:
-        products, customers = (
-            earlier.side(name) if side is None else side
-            for name, side in (("products", products), ("customers", customers))
-        )
-    settings = earlier.settings(source, given) if earlier else given
-    return _read(source, products, customers, settings, (earlier, given, said))
+def read_like(shop: Dataset | None, source: Any, products: Any, customers: Any, given: ReadSettings) -> Dataset:
+    """Read a first export, or a shop's next one as its earlier ones were read. That one need hold no purchase."""
+    sides = {"products": products, "customers": customers}
+    said = Recall.of(source, given, sides)
+    if shop:
+        sides |= {name: Recall(**shop.origin.reading).side(name) for name, side in sides.items() if side is None}
+    data = _read(shop, source, sides["products"], sides["customers"], given)
+    return replace(data, origin=replace(data.origin, reading=asdict(Recall(**data.origin.reading).then(said))))
 
 
-def _read(
-    source: Any,
-    products: Any,
-    customers: Any,
-    settings: ReadSettings,
-    memory: tuple[Recall | None, ReadSettings, Recall],
-) -> Dataset:
-    earlier, stated, said = memory
-    layout, opened_with = open_layout(source, settings, (products, customers)), settings
+def _read(shop: Dataset | None, source: Any, products: Any, customers: Any, stated: ReadSettings) -> Dataset:
+    earlier = Recall(**shop.origin.reading) if shop else None
+    settings = earlier.settings(source, stated) if earlier else stated
+    layout = open_layout(source, settings, (products, customers))
     if earlier:
         settings = earlier.suited(layout, settings, stated, products is not None or layout.products is not None)
     table, chosen = layout.table, {**layout.columns, **settings.columns}
@@ -117,18 +110,15 @@ def _read(
     columns = layout.load([name for names in roles.values() for name in names] + trips)
     habits = dict(earlier.habits if earlier else {})
     columns = {name: replace(column, habits=habits) for name, column in columns.items()}
-    if not len(next(iter(columns.values())).codes) and not earlier:
+    if not (n_rows := len(next(iter(columns.values())).codes)) and not earlier:
         raise BasketryError(f"{table.name} has a header but no rows: export the sales again.")
-    if settings.layout is None and layout.origin is None and holds_lists(columns, roles):
+    held_lists = earlier and n_rows and ["product", LISTED] in earlier.played and roles["product"][0] in earlier.unused
+    if settings.layout is None and layout.origin is None and (held_lists or holds_lists(columns, roles)):
         listed = replace(open_listed(columns[roles["product"][0]]), products=layout.products, scratch=layout.scratch)
-        return _read(replace(listed, customers=layout.customers), products, customers, opened_with, memory)
+        return _read(shop, replace(listed, customers=layout.customers), products, customers, stated)
     # A column that is empty for now may have a role in a later export.
-    header = [
-        name
-        for name in table.header
-        if name not in columns or not is_missing(columns[name].values.head(FEW_SPELLINGS).cast(pl.String)).all()
-    ]
-    fill_skus(columns, roles)
+    empty = {name for name, column in columns.items() if is_missing(column.values.head(20).cast(pl.String)).all()}
+    fill_skus(columns, roles, shop.products if shop else None)
     fill_orders(columns, roles, table.notes)
     name_guests(columns, roles, layout)
     sales = parse_lines(columns, roles, replace(settings, columns=chosen), keep=trips)
@@ -154,10 +144,8 @@ def _read(
         lines = lines.with_columns(position=position)
     audit = _audit(layout, roles, sides, sales, catalogue)
     described = sides["product"].roles if "product" in sides else {}
-    clock, origin = (
-        sales.clock,
-        replace(origin, reading=asdict(said.having_read(header, roles, described, habits))),
-    )
+    found = Recall.found([name for name in table.header if name not in empty], roles, described, habits)
+    clock, origin = sales.clock, replace(origin, reading=asdict(found))
     has_events = sales.event is not None or rating is not None
     events = event_table(sales, rating, catalogue["product"], people["customer"]) if has_events else no_events()
     del layout, sales, columns, position, rating

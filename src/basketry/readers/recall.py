@@ -56,10 +56,14 @@ class Recall:
         places = {name: _place(side) for name, side in sides.items() if side is not None}
         return cls(options | lists, {_kind(source): own} if own else {}, habits, places)
 
-    def having_read(self, header: list[str], roles: Roles, listed: Roles, habits: dict[str, str]) -> Recall:
-        used = {name for names in roles.values() for name in names}
-        played, unused = [[role, *names] for role, names in roles.items()], sorted({*header} - used)
-        return replace(self, habits=habits | self.habits, played=played, unused=unused, listed=list(listed))
+    @classmethod
+    def found(cls, header: list[str], roles: Roles, listed: Roles, habits: dict[str, str]) -> Recall:
+        """What the export showed."""
+        played, used = (
+            [[role, *names] for role, names in roles.items()],
+            {one for some in roles.values() for one in some},
+        )
+        return cls(habits=habits, played=played, unused=sorted({*header} - used), listed=list(listed))
 
     def then(self, later: Recall) -> Recall:
         """Both together. Where they differ, the later one stands."""

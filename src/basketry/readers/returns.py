@@ -9,6 +9,8 @@ from basketry.data.ids import UNKNOWN, IdMap
 from basketry.data.origin import LINES
 from basketry.readers.sales import Sales
 
+UNMATCHED = "return with no purchase to undo"
+
 
 def net_returns(sales: Sales) -> pl.DataFrame:
     """Take returned units off their purchases, and drop the returns and the purchases of which nothing is left.
@@ -27,7 +29,7 @@ def net_returns(sales: Sales) -> pl.DataFrame:
 
     unmatched = np.zeros(len(negative), dtype=bool)
     unmatched[returns] = sales.quantity[returns] == asked
-    sales.drop("return with no purchase to undo", unmatched)
+    sales.drop(UNMATCHED, unmatched)
     sales.drop("return", negative)
     sales.drop("purchase that was returned", sales.quantity == 0)
     return pl.concat(taken).sort(pl.all())

@@ -28,7 +28,7 @@ def refreshed(earlier: Contents, data: Dataset, relearn: bool | None) -> Content
     wanted = [
         name for name, part in PARTS.items() if not part.is_check and (name in earlier.names or earlier.why_not(name))
     ]
-    names, notes = possible(plan(wanted), data)
+    names, notes = possible(plan(wanted) if wanted else [], data)
     audit = replace(data.audit, notes=[note for note in data.audit.notes if " part is not fitted" not in note])
     data = replace(data, audit=audit, origin=replace(data.origin, learnt=_size(data) if relearn else learnt))
     results: dict[str, Callable[[], Any]] = {}
@@ -38,10 +38,7 @@ def refreshed(earlier: Contents, data: Dataset, relearn: bool | None) -> Content
         needs = {other: results[other]() for other in part.needs + part.uses if other in results}
         if name not in earlier.names:
             return part.model_class()().fit(data, **needs)
-        method = (
-            part.relearn if relearn or ("update" not in vars(part.model_class()) and name == "discovery") else "update"
-        )
-        return getattr(copy(earlier.part(name)), method)(data, **needs)
+        return getattr(copy(earlier.part(name)), part.relearn if relearn else "update")(data, **needs)
 
     for name in names:
         PARTS[name].model_class()  # Two threads that import a large library at once may each get half of it.

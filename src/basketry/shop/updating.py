@@ -19,11 +19,11 @@ from basketry.data.dataset import Dataset
 from basketry.data.ids import as_ids
 from basketry.errors import BasketryError
 from basketry.shop.contents import DATA, Contents
+from basketry.shop.telling import counted, what_is_new, what_was_read
 from basketry.storage.forgotten import Forgotten
 
 if TYPE_CHECKING:
     from basketry.data.lists import Some
-    from basketry.readers.merge.sales import Merged
 
 REPORT = "report.html"
 PAGES = {REPORT: "basketry.report.page:render"}
@@ -62,6 +62,7 @@ class Updating:
             raise BasketryError(f"relearn is {relearn!r}: give True or False, or leave it out.")
         with thread_limit(RunSettings(threads=threads).threads):
             new = read_more(self._contents.part(DATA), sales, options)
+            log.info(what_was_read(self._contents.part(DATA), new))
             self._change(partial(Updating._take_in, new=new, relearn=relearn))
         return self
 
@@ -73,7 +74,9 @@ class Updating:
         ids = list(dict.fromkeys(one.strip() for one in as_ids(() if customers is None else customers)))
         if not all(ids or [""]):
             raise BasketryError("A customer to forget is missing: give their id.")
-        known = {*_named_in(self._contents.part(DATA)), *self._all_forgotten.among(ids)}
+        known = {*_named_in(self._contents.part(DATA)), *self._all_forgotten.among([*ids, *map(str.lower, ids)])}
+        # Reading puts e-mail addresses in lower case.
+        ids = [one.lower() if "@" in one and one not in known else one for one in ids]
         if unknown := [one for one in ids if one not in known]:
             shown = ", ".join(repr(one[:60]) for one in unknown[:5]) + ", …" * (len(unknown) > 5)
             if len(unknown) == len(ids):
@@ -134,7 +137,7 @@ class Updating:
         old, forgotten = self._contents.part(DATA), self._all_forgotten
         kept = without_forgotten(old, forgotten)
         merged = merge(kept, without_forgotten(new, forgotten))
-        log.info(_account(kept, merged))
+        log.info(what_is_new(kept, merged))
         if merged.has_news or relearn or kept is not old:
             self._adopt(refreshed(self._contents, merged.data, relearn))
 
@@ -157,30 +160,9 @@ def without_forgotten(data: Dataset, forgotten: Forgotten) -> Dataset:
     if not forgotten or not (ids := forgotten.among(_named_in(data))):
         return data
     rest = data.without_customers(pl.Series(ids, dtype=pl.String))
-    log.info(f"Left out, as forgotten: {_counted(customers=len(ids), baskets=data.n_baskets - rest.n_baskets)}.")
+    log.info(f"Left out, as forgotten: {counted(customers=len(ids), baskets=data.n_baskets - rest.n_baskets)}.")
     return rest
 
 
 def _named_in(data: Dataset) -> list[str]:
     return pl.concat([data.customers["customer"], data.origin.customers]).unique().to_list()
-
-
-def _account(old: Dataset, merged: Merged) -> str:
-    data = merged.data
-    had = f" The shop had {merged.seen:,} of the export's baskets already." * bool(merged.seen)
-    if not merged.has_news:
-        return "Nothing is new." + had
-    news = _counted(
-        baskets=merged.baskets,
-        customers=len(data.customers) - len(old.customers),
-        products=len(data.products) - len(old.products),
-        returns=merged.returns,
-        cancelled_lines=merged.cancelled,
-        events=merged.events,
-    )
-    return f"New: {news or 'only details of what the shop had'}.{had}"
-
-
-def _counted(**counts: int) -> str:
-    nouns = {name.replace("_", " "): count for name, count in counts.items() if count > 0}
-    return ", ".join(f"{count:,} {noun if count > 1 else noun[:-1]}" for noun, count in nouns.items())

@@ -57,7 +57,7 @@ def forget(dir: Path, /, *customer: str, threads: int | None = None) -> None:
     """
     _change(dir, lambda shop: shop.forget(customer, threads=threads))
     log.info(
-        "They are not removed from your exports, from copies of the shop, or from lists that you wrote earlier. "
+        "The shop has forgotten them, but your exports, copies of the shop and lists written earlier have not. "
         "A campaign's LIST.campaign.json names its customers too: delete it once the campaign is measured."
     )
 

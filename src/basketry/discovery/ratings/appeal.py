@@ -19,7 +19,7 @@ from basketry.compute.pool import Pool
 from basketry.storage.bundle import Bundle
 
 RATING, KINSHIP = 0.5, 40.0
-RANK = 32
+RANK, SPARE, PASSES = 32, 10, 3
 FEW = 10
 """Added to a product's raters where its column is scaled, so that rare products do not lead."""
 
@@ -31,15 +31,13 @@ def liking(rating: np.ndarray, low: float, high: float) -> np.ndarray:
 
 def learn_appeal(likings: sparse.csr_matrix, fans: np.ndarray, products: np.ndarray, scale: float, seed: int) -> Bundle:
     """The products' factors for a list, and what turns likings into a customer's."""
-    from sklearn.utils.extmath import randomized_svd
-
     rated = np.flatnonzero(raters := np.bincount(likings.indices, minlength=len(products)))
     root = np.sqrt(raters[rated] + FEW).astype(np.float32)[:, None]
     rows = sparse.diags(np.maximum(np.diff(likings.indptr), 1).astype(np.float32) ** -0.5)
     matrix = rows @ likings[:, rated] @ sparse.diags(1 / root[:, 0])
     rank = int(np.clip(min(matrix.shape) // 8, 1, RANK))
     with Pool(1):  # It holds BLAS to one thread, so that the machine cannot change the result.
-        axes = randomized_svd(matrix, rank, n_iter=2, random_state=seed % 2**32)[2].T
+        axes = _leading_axes(matrix, rank, seed)
         into, out = np.zeros((2, len(products), rank), dtype=np.float32)
         into[rated], out[rated] = axes / root, axes * root
         into[raters < CROWD] = 0  # Rating such a product would draw a portrait of whoever bought it.
@@ -48,6 +46,14 @@ def learn_appeal(likings: sparse.csr_matrix, fans: np.ndarray, products: np.ndar
     factors = np.column_stack([products[:, :-2], out, bias]).astype(np.float32)
     factors[raters < CROWD, :-1] = 0
     return {"products": factors, "into": into, "spread": spread, "scale": scale}
+
+
+def _leading_axes(matrix: sparse.csr_matrix, rank: int, seed: int) -> np.ndarray:
+    """Right singular vectors, by subspace iteration. Importing scikit-learn's would slow every update."""
+    axes = np.random.default_rng(seed).standard_normal((matrix.shape[1], rank + SPARE), np.float32)
+    for _ in range(PASSES):
+        axes = matrix.T @ np.linalg.qr(matrix @ axes)[0]
+    return np.linalg.svd(axes, full_matrices=False)[0][:, :rank]
 
 
 def appeal_of(customers: np.ndarray, likings: sparse.csr_matrix, saved: Bundle) -> np.ndarray:

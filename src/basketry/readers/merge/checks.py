@@ -16,6 +16,7 @@ CLOCKS = {
 }
 ENOUGH = 20
 """So many ids, and none of them known, are no coincidence."""
+SALES_EACH = 3
 AGAIN = "or start over with basketry fit"
 
 
@@ -42,7 +43,8 @@ def require_alike(old: Dataset, new: Dataset) -> None:
         _require_zeros(role, ours, theirs, source)
         _require_zeros(role, theirs, ours, source)
     ours, theirs = old.products["product"], new.products["product"]
-    if min(len(ours), len(theirs)) >= ENOUGH and not theirs.is_in(ours.implode()).any():
+    sells_again = old.n_purchases > SALES_EACH * old.n_products  # A dealer in antiques has new products every day.
+    if sells_again and len(theirs) >= ENOUGH and not theirs.is_in(ours.implode()).any():
         raise BasketryError(
             f"The shop has none of the products of {source}, such as {theirs[0][:40]!r} (its own are like "
             f"{ours[0][:40]!r}): check the file, add --column product=NAME, {AGAIN}."

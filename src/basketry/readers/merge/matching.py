@@ -17,6 +17,8 @@ def match(old: pl.DataFrame, new: pl.DataFrame, clock: Clock) -> tuple[np.ndarra
     old, new = (table.select(*KEY, "_contents", "_row", "time") for table in (old, new))
     is_reused = old["_receipt"].is_duplicated().any() or new["_receipt"].is_duplicated().any()
     old = old.filter(pl.col("_receipt").is_in(new["_receipt"].implode()))
+    if old.is_empty():
+        return np.full(len(new), NEW), np.zeros(len(new), dtype=bool)
     is_reused = is_reused or _are_others(old, new)
     if not all(table["_store"].count() for table in (old, new)):
         old, new = (table.with_columns(_store=pl.lit("")) for table in (old, new))
@@ -34,7 +36,7 @@ def match(old: pl.DataFrame, new: pl.DataFrame, clock: Clock) -> tuple[np.ndarra
     allowed = near if is_reused else near | is_known
     copy, namesake = nearest([*KEY, "_contents"], allowed), nearest(KEY, allowed)
 
-    anonymous = new.sort("_row")["customer"].to_numpy() == "" if len(new) else np.zeros(0, bool)
+    anonymous = new.sort("_row")["customer"].to_numpy() == ""
     doubtful = anonymous & (copy == NEW) & (namesake != NEW)
     # An export's end cuts few baskets. Where most that share a number differ, they are from another till or file.
     are_others = doubtful.sum() > max(np.count_nonzero(anonymous & (copy != NEW)), 1)

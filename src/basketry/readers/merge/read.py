@@ -22,4 +22,4 @@ def read_more(data: Dataset, source: Any, options: dict[str, Any]) -> Dataset:
         settings = earlier.settings(source, given)
         if table := open_catalogue(source, settings):
             return read_catalogue(table, settings, Recall.of(source, given, {}))
-    return read_like(earlier, source, *sides, given)
+    return read_like(data, source, *sides, given)

@@ -14,11 +14,11 @@ from basketry.readers.settings import ReadSettings
 def merge_products(old: Dataset, new: Dataset, is_latest: bool) -> pl.DataFrame:
     """A product table has the last word. Rows of sales have it only if they are the latest, and no table spoke before.
 
-    A row that brought no money renames nothing: its name is often a clerk's remark, such as "found".
+    Rows that brought no money rename nothing: their name is often a clerk's remark, such as "found".
     """
     before, now = Recall(**old.origin.reading), Recall(**new.origin.reading)
     paid = np.concatenate([shard.product[shard.amount != 0] for shard in new.shards])
-    is_paid = pl.Series(np.bincount(paid, minlength=len(new.products)) > 0) | (not new.n_baskets)
+    is_paid = pl.Series(2 * np.bincount(paid, minlength=len(new.products)) > new.baskets_per_product)
     earlier, later = (_as_stated(data.products) for data in (old, new))
     later = later.drop(name for name in ("in_stock", "merchandise") if name not in new.audit.columns)
 
