@@ -63,6 +63,7 @@ def requests(data):
         "next-basket, with exclusions": [
             get("recommend", customer=one, exclude=ids[n : n + 3]) for n, one in enumerate(customers)
         ],
+        "health, which is HTTP alone": [get("health")],
         "visitor's history": [post("visitor", history=[cart]) for cart, _ in carts],
         **{
             f"related, by {by}": [get("related", product=one, by=by) for one in ids]
@@ -182,17 +183,17 @@ def mixed(asked):
     return (next(streams[kind]) for kind in cycle(order)), sum(TARGETS.values()) / 2 / len(TARGETS)
 
 
-async def swap(server, asked, folder, copy):
-    """The folder that is served is a link, which is turned to a second save of the shop."""
+async def swaps(server, asked, folder, saves):
+    """The folder that is served is a link, which is turned from one save of the shop to another."""
     stream, rate = mixed(asked)
-    before = json.loads((await ask(await asyncio.open_connection("127.0.0.1", server.port), get("health")))[1])
-    loading, megabytes = asyncio.create_task(load(server.port, stream, 8, rate)), server.megabytes()
-    folder.with_name("next").symlink_to(copy)
-    folder.with_name("next").replace(folder)
-    start = CLOCK() - server.started
-    took = await server.until(get("health"), lambda state: state["generation"] != before["generation"]) - start
-    show(f"A new save, at {rate:.0f} mixed requests a second", latency(*await loading))
-    show("  answers after; memory before and after", f"{took:.1f} s; {megabytes:.0f} and {server.megabytes():.0f} MB")
+    for save in saves:
+        loading, start = asyncio.create_task(load(server.port, stream, 4, rate)), CLOCK() - server.started
+        folder.with_name("next").symlink_to(save)
+        folder.with_name("next").replace(folder)
+        generation = json.loads((save / "manifest.json").read_text())["generation"]
+        took = await server.until(get("health"), lambda state, new=generation: state["generation"] == new) - start
+        show(f"A new save, at {rate:.0f} mixed requests a second", latency(*await loading))
+        show("  it answers after; memory then", f"{took:.1f} s; {server.megabytes():.0f} MB")
 
 
 async def soak(server, asked, minutes):
@@ -223,7 +224,7 @@ async def measure(shop, scratch, options):
     with Server(folder, cores[:1]) as server:
         await start_up(server, asked)
         await speeds(server, asked, options.seconds)
-        await swap(server, asked, folder, second_save(shop, scratch / "copy"))
+        await swaps(server, asked, folder, [second_save(shop, scratch / "copy"), shop] * 2)
         await soak(server, asked, options.minutes)
 
 
