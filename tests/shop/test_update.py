@@ -249,20 +249,26 @@ def test_two_loaded_copies_lose_neither_ones_changes(folder):
 
 
 def test_a_shop_that_outgrows_its_models_learns_again_and_gains_the_parts_that_it_lacked(small_sales, caplog):
-    firsts = small_sales.filter(pl.col("basket") == pl.col("basket").sort_by("time").first().over("customer"))
+    sales = small_sales.filter(pl.col("customer") < "c3")
+    firsts = sales.filter(pl.col("basket") == pl.col("basket").sort_by("time").first().over("customer"))
     shop = bk.fit(firsts, n_motivations=3)
     names = shop.motivations.names, shop.segments.names
     assert "reorder" not in shop.parts
     with caplog.at_level("INFO", "basketry"):
-        shop.update(small_sales)
-        assert "learn again" in caplog.text
-        caplog.clear()
-        shop.update(week())
-        assert "learn again" not in caplog.text
-    assert shop.reorder.learnt
+        shop.update(sales)
+    assert "learn again" in caplog.text
+    assert len(shop.recommend("c1", "buy-again", 3)) == 3
     assert shop.quality.evaluation.n_visits > 0
     assert (shop.motivations.names, shop.segments.names) == names
     assert "December" in shop.motivations.effects()["level"]
+
+
+def test_small_updates_add_up_to_learning_again(folder, basketry, tmp_path):
+    said = []
+    for day, flags in (9, ()), (19, ()), (29, ("--relearn", "never")), (30, ()), (31, ()):
+        done = basketry("update", folder, export(week(day, ["c1"], 1), tmp_path / "night.csv"), *flags)
+        said.append("learn again" in done.err)
+    assert said == [False, False, False, True, False]
 
 
 def test_a_catalogue_alone(tmp_path, basketry):

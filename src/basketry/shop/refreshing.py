@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 from basketry.compute.pool import Pool
@@ -15,8 +16,9 @@ from basketry.data.dataset import Dataset
 from basketry.shop.contents import DATA, Contents
 from basketry.shop.parts import PARTS, plan, possible
 
-GROWTH, DAYS = 0.25, 91
-"""Weights are learnt again once the purchases have grown by this share, or this many days have been added."""
+GROWTH, DAYS = 0.1, 28
+"""Weights are learnt again once the purchases have grown by this share, or more days than this have been added."""
+LIBRARIES = ("numba", "scipy.linalg", "scipy.sparse", "scipy.special")
 
 
 def refreshed(earlier: Contents, data: Dataset, relearn: bool | None) -> Contents:
@@ -36,16 +38,18 @@ def refreshed(earlier: Contents, data: Dataset, relearn: bool | None) -> Content
     def refresh(name: str) -> Any:
         part = PARTS[name]
         needs = {other: results[other]() for other in part.needs + part.uses if other in results}
-        if name not in earlier.names:
+        if name not in fitted:
             return part.model_class()().fit(data, **needs)
-        return getattr(copy(earlier.part(name)), part.relearn if relearn else "update")(data, **needs)
+        return getattr(copy(fitted[name]), part.relearn if relearn else "update")(data, **needs)
 
-    for name in names:
-        PARTS[name].model_class()  # Two threads that import a large library at once may each get half of it.
+    # Two threads that import a large library at once may each get half of it, so the imports come first.
+    fitted = {name: earlier.part(name) for name in names if name in earlier.names}
+    for library in LIBRARIES if len(names) > 1 else ():
+        import_module(library)
     # Refreshing is mostly serial work, so the parts go side by side. Learning fills all threads, and shows progress.
-    with Pool(1 if relearn or {*names} - {*earlier.names} else None) as pool:
+    with Pool(1 if relearn or len(fitted) < len(names) else None) as pool:
         for name in sorted(names, key=lambda name: bool(PARTS[name].needs + PARTS[name].uses)):
-            results[name] = pool.start(refresh, name) if pool.threads > 1 else partial(lambda done: done, refresh(name))
+            results[name] = cache(pool.start(refresh, name))
         models = {name: results[name]() for name in names}
     notes += filter(None, (getattr(model, "note", None) for model in models.values()))
     for note in notes:
@@ -63,4 +67,4 @@ def _outgrown(learnt: list[int], data: Dataset) -> str | None:
     purchases, days = learnt[0], (data.span[1] - learnt[1]) // DAY
     if data.n_purchases > purchases * (1 + GROWTH):
         return f"grown from {purchases:,} to {data.n_purchases:,} purchases"
-    return f"gained {days:,} days" if data.clock.has_dates and days >= DAYS else None
+    return f"gained {days:,} days" if data.clock.has_dates and days > DAYS else None

@@ -51,7 +51,7 @@ class Updating:
             A dataset, or anything that `basketry.read` takes. It may overlap the sales that the shop has.
         relearn
             Whether the models learn their weights again, which takes about as long as a fit. By default they do once
-            the purchases have grown by a quarter, or by 13 weeks. Motivations and segments keep their numbers and
+            the purchases have grown by a tenth, or by over four weeks. Motivations and segments keep their numbers and
             names either way.
         options
             Those of `basketry.read`, where they differ from the ones that the shop remembers.

@@ -36,7 +36,7 @@ def update(
         Newer sales, which may overlap those of the shop. They are read as the earlier ones were.
     relearn
         When the models learn their weights again, which takes about as long as a fit. With auto, once the purchases
-        have grown by a quarter, or by 13 weeks.
+        have grown by a tenth, or by over four weeks.
     threads
         How many threads to use; by default, one for each core.
     """
