@@ -93,7 +93,7 @@ async def load(port, asked, seconds, rate=None):
     async def work(connection):
         nonlocal failed
         for moment in due:
-            if moment > start + seconds:
+            if max(moment, CLOCK()) > start + seconds:
                 break
             if moment > CLOCK():
                 await asyncio.sleep(moment - CLOCK())
@@ -166,6 +166,7 @@ async def start_up(server, asked):
 
 async def speeds(server, asked, seconds):
     for kind, prepared in asked.items():
+        await server.until(prepared[-1])  # A rarer kind builds its index on first use.
         cpu, start, stream = server.cpu(), CLOCK(), cycle(prepared)
         times, failed = await load(server.port, stream, seconds if kind in TARGETS else seconds / 2)
         each = 1_000 * (server.cpu() - cpu) / len(times)

@@ -12,7 +12,6 @@ import numpy as np
 import polars as pl
 
 from basketry.compute.pool import Pool
-from basketry.data import ragged
 from basketry.data.lists import Filters, Lists, first_of
 from basketry.ranker.longtail import appetite, balance
 from basketry.ranker.sets import best_sizes
@@ -42,8 +41,11 @@ class Picked(NamedTuple):
     score: np.ndarray
     reason: np.ndarray
 
-    def at(self, rows: np.ndarray) -> Picked:
+    def at(self, rows: np.ndarray | slice) -> Picked:
         return Picked(*(column[rows] for column in self))
+
+
+NOTHING = Picked(*(np.zeros(0, kind) for kind in (np.int64, np.int32, np.float32, object)))
 
 
 class Shelves:
@@ -91,7 +93,12 @@ class Shelves:
             picked = picked.at(self._balanced(start, picked, asked, wish))
         if kept:
             picked = _with_places_for(_in_order(kept, n)[1], picked, k, n)
-        start, rows = first_of(picked.visit.searchsorted(np.arange(n + 1)), np.arange(len(picked.visit)), np.full(n, k))
+        rows: np.ndarray | slice
+        if n == 1:
+            start, rows = np.array([0, min(k, len(picked.visit))]), slice(k)
+        else:
+            start = picked.visit.searchsorted(np.arange(n + 1))
+            start, rows = first_of(start, np.arange(len(picked.visit)), np.full(n, k))
         _, product, score, reason = picked.at(rows)
         return self.lists.table(start, product, score, reason.tolist(), asked.customers)
 
@@ -123,7 +130,7 @@ class Shelves:
         if job.as_set == "best":
             start, picked = first_of(start, picked, np.minimum(best_sizes(start, score[picked], job.model.beta), job.k))
         words = np.array(self.reasons.of(rows, picked, gaps=asked.gaps, today=asked.today), dtype=object)
-        return Picked(rows.queries.number[ragged.owners(start)], rows.product[picked], score[picked], words)
+        return Picked(rows.queries.number.repeat(start[1:] - start[:-1]), rows.product[picked], score[picked], words)
 
     def _balanced(self, start: np.ndarray, picked: Picked, asked: Asked, wish: Wish) -> np.ndarray:
         tail, liking = self.data.long_tail, np.zeros(len(start) - 1)
@@ -140,8 +147,7 @@ def _with_baskets(queries: list[Queries], has: bool) -> list[Queries]:
 
 def _in_order(parts: list[Picked], n: int) -> tuple[np.ndarray, Picked]:
     """By visit, best first, and ties by product; with where each visit starts."""
-    nothing = Picked(*(np.zeros(0, kind) for kind in (np.int64, np.int32, np.float32, object)))
-    picked = Picked(*(np.concatenate(columns) for columns in zip(nothing, *parts, strict=True)))
+    picked = Picked(*(np.concatenate(columns) for columns in zip(NOTHING, *parts, strict=True)))
     picked = picked.at(np.lexsort((picked.product, -picked.score, picked.visit)))
     return picked.visit.searchsorted(np.arange(n + 1)), picked
 
