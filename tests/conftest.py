@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import basketry as bk
+from tests.gpu.devices import running_on
 
 AISLES = {
     "Breakfast": ["Oats", "Milk", "Honey", "Coffee", "Butter", "Jam"],
@@ -51,6 +52,13 @@ def small_folder(small_shop, tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved") / "shop"
     small_shop.save(folder)
     return folder
+
+
+@pytest.fixture
+def device(request):
+    """The test runs on it. See `tests.gpu.devices.on`."""
+    with running_on(request.param) as device:
+        yield device
 
 
 @pytest.fixture

@@ -2,17 +2,20 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from basketry.discovery.factors import blocks
+from basketry.discovery.factors import blocks, top_twin
 from basketry.discovery.factors.pairs import bought_before
 from basketry.discovery.factors.top import Index
 from tests.discovery.tastes import shop
+from tests.gpu.devices import ON_ALL
 
 
+@ON_ALL
 @pytest.mark.parametrize(
     ("n_customers", "n_products", "width", "k"),
     [(1, 1, 1, 3), (700, 900, 51, 10), (3, 64, 8, 64), (20, 130, 17, 200), (9, 1_500, 5, 600), (2, 2_500, 64, 1)],
 )
-def test_the_search_agrees_with_sorting_all_scores(n_customers, n_products, width, k):
+def test_the_search_agrees_with_sorting_all_scores(n_customers, n_products, width, k, device, monkeypatch):
+    monkeypatch.setattr(top_twin, "SCORES", 5_000)
     random = np.random.default_rng(k)
     fading = 0.8 ** np.arange(width)
     customers = (1 + random.normal(size=(n_customers, width)) * fading).astype(np.float32)
@@ -27,7 +30,8 @@ def test_the_search_agrees_with_sorting_all_scores(n_customers, n_products, widt
         assert len(set(product[run])) == len(wanted)
 
 
-def test_ties_go_to_the_first_product():
+@ON_ALL
+def test_ties_go_to_the_first_product(device):
     ones = np.ones((1, 1), dtype=np.float32)
     index = Index(ones, np.tile(np.float32([[1], [2]]), (200, 1)))
     assert index.best(ones, 4, sparse.csr_matrix((1, 400)))[1].tolist() == [1, 3, 5, 7]

@@ -11,6 +11,7 @@ from basketry.data.visits import Visits
 from basketry.discovery.factors import blocks
 from basketry.storage.bundle import read_bundle, write_bundle
 from tests.discovery.tastes import sales, share_in_own_aisle, shop
+from tests.gpu.devices import available
 
 KINDS = "BPRH", "Ratings", "Neural"
 
@@ -20,9 +21,11 @@ def data():
     return shop()
 
 
-@pytest.fixture(scope="module", params=KINDS)
+@pytest.fixture(scope="module", params=[*KINDS, "BPRH on cuda"])
 def model(request, data):
-    return getattr(bk, request.param)().fit(data)
+    kind, _, device = request.param.partition(" on ")
+    with available(device or "cpu") as setting:
+        yield getattr(bk, kind)(device=setting).fit(data)
 
 
 def test_lists_hold_new_products_to_the_customers_taste(model, data):
@@ -54,6 +57,7 @@ def test_strangers_get_popular_products_and_filters_hold(model, data):
 def test_a_saved_model_gives_the_same_lists(model, data, tmp_path):
     write_bundle(model.to_bundle(), tmp_path / "model")
     loaded = type(model).from_bundle(read_bundle(tmp_path / "model"), lambda _: data)
+    loaded.device = model.device
     assert loaded.recommend().equals(model.recommend())
 
 

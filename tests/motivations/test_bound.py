@@ -6,10 +6,13 @@ import numpy as np
 import polars as pl
 import pytest
 
+from basketry.compute import gpu
+from basketry.compute.device import on_device
 from basketry.compute.pool import Pool
 from basketry.motivations.inference import local
 from basketry.motivations.inference.ascent import Ascent
 from basketry.motivations.inference.history import Histories
+from tests.gpu.devices import ON_ALL, ON_GPUS, on
 from tests.motivations import twin
 from tests.shared import shared
 
@@ -25,8 +28,7 @@ def climb(trips, variant, m, iterations, shards=2, threads=1):
     counts = np.random.default_rng(1).gamma(1, 3, (trips.item.max() + 1, m))
     with Pool(threads) as pool:
         ascent = Ascent(pool, twin.split(trips, shards), variant, counts, np.full(len(counts), PRIOR))
-        ascent.run(iterations, tolerance=0)
-    return ascent
+        return ascent, ascent.run(iterations, tolerance=0)
 
 
 @pytest.mark.parametrize("variant", PUBLISHED)
@@ -42,19 +44,21 @@ def test_the_published_bounds_follow_from_the_published_states(variant):
     assert sum(terms.values()) == pytest.approx(PUBLISHED[variant], abs=1e-3)
 
 
+@ON_ALL
 @pytest.mark.parametrize("variant", PUBLISHED)
 @pytest.mark.parametrize(("m", "n_x", "n_w", "most_trips"), [(3, 2, 1, 6), (17, 0, 0, 6), (1, 1, 2, 3), (4, 1, 1, 1)])
-def test_each_term_agrees_with_the_twin(variant, m, n_x, n_w, most_trips, monkeypatch):
-    monkeypatch.setattr(local, "TILE", 128)
+def test_each_term_agrees_with_the_twin(variant, m, n_x, n_w, most_trips, device, monkeypatch):
+    monkeypatch.setattr(local, "GPU_TILE" if device.is_gpu else "TILE", 128)
     trips = as_seen(twin.random_trips(m, n_x=n_x, n_w=n_w, most_trips=most_trips), variant)
-    best = climb(trips, variant, m, 12).best
+    _, best = climb(trips, variant, m, 12)
     assert best.terms == pytest.approx(twin.terms(trips, twin.from_engine(best, PRIOR)), abs=2e-3)
 
 
+@on("cpu", "cuda")
 @pytest.mark.parametrize("variant", PUBLISHED)
-def test_no_nudge_improves_the_converged_state(variant):
+def test_no_nudge_improves_the_converged_state(variant, device):
     trips = as_seen(twin.random_trips(5, n_customers=20), variant)
-    q = twin.from_engine(climb(trips, variant, 3, 600).best, PRIOR)
+    q = twin.from_engine(climb(trips, variant, 3, 600)[1], PRIOR)
     bound = sum(twin.terms(trips, q).values())
     random = np.random.default_rng(0)
     free = {"FULL": "kappa mu_kappa beta rho delta", "NO_VAR": "kappa mu_kappa beta", "LDA_X": "delta"}[variant]
@@ -72,14 +76,27 @@ def test_no_nudge_improves_the_converged_state(variant):
 
 def test_shards_and_tiles_change_only_the_rounding(monkeypatch):
     trips = twin.random_trips(2, n_customers=40)
-    whole = climb(trips, "FULL", 4, 15, shards=1).history
+    whole = climb(trips, "FULL", 4, 15, shards=1)[0].history
     monkeypatch.setattr(local, "TILE", 64)
-    assert climb(trips, "FULL", 4, 15, shards=5, threads=2).history == pytest.approx(whole, abs=0.01)
+    assert climb(trips, "FULL", 4, 15, shards=5, threads=2)[0].history == pytest.approx(whole, abs=0.01)
+
+
+@ON_GPUS
+def test_a_gpu_climbs_as_the_cpu_does(device, monkeypatch):
+    trips = twin.random_trips(2, n_customers=40)
+    monkeypatch.setattr(gpu, "RUN", 16)
+    ascent, best = climb(trips, "FULL", 100, 15, shards=3, threads=2)
+    with on_device("cpu"):
+        wanted, its_best = climb(trips, "FULL", 100, 15, shards=3)
+    assert ascent.history == pytest.approx(wanted.history, rel=1e-5)
+    for one, other in zip(best.posteriors, its_best.posteriors, strict=True):
+        np.testing.assert_allclose(one.mu, other.mu, atol=1e-3)
+        np.testing.assert_allclose(one.kappa, other.kappa, atol=1e-3)
 
 
 def test_the_best_state_outlives_worse_ones():
     trips = twin.random_trips(3, n_customers=30)
-    ascent = climb(trips, "FULL", 3, 30)
+    ascent, _ = climb(trips, "FULL", 3, 30)
     for _ in range(8):
         ascent._damping = 30.0
         ascent.advance()
@@ -90,7 +107,7 @@ def test_the_best_state_outlives_worse_ones():
 
 def test_reordering_motivations_keeps_the_bound():
     trips = twin.random_trips(4)
-    best = climb(trips, "FULL", 4, 12).best
+    _, best = climb(trips, "FULL", 4, 12)
     q, order = twin.from_engine(best, PRIOR), np.array([2, 0, 3, 1])
     object.__setattr__(best, "dynamics", best.dynamics.reordered(order))
     moved = twin.from_engine(best, PRIOR)
@@ -99,7 +116,8 @@ def test_reordering_motivations_keeps_the_bound():
     assert twin.terms(trips, moved) == pytest.approx(twin.terms(trips, q))
 
 
-def test_the_grocery_sample_passes_the_original_bound_in_a_third_of_its_iterations():
+@on("cpu", "cuda")
+def test_the_grocery_sample_passes_the_original_bound_in_a_third_of_its_iterations(device):
     folder = shared("ulsdpb/grocery-250")
     counts = np.loadtxt(folder / "output" / "M30" / "initial_c_jm.csv", delimiter=",")
     with Pool() as pool:
@@ -113,7 +131,7 @@ def test_the_grocery_sample_passes_the_original_bound_in_a_third_of_its_iteratio
 @pytest.mark.parametrize("variant", PUBLISHED)
 def test_reading_the_fitted_histories_afresh_finds_the_fitted_posterior(variant):
     trips = as_seen(twin.random_trips(6, n_customers=400, most_trips=12), variant)
-    best = climb(trips, variant, 3, 300, shards=1).best
+    _, best = climb(trips, variant, 3, 300, shards=1)
     histories = Histories(best.dynamics, best.products.phi[:, :3])
     read, assigned = histories.read(trips, iterations=300)
     for name in "mu", "s", "kappa":

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from basketry.compute.settings import RunSettings
+from basketry.compute.settings import DeviceSettings, RunSettings
 from basketry.errors import BasketryError
 from basketry.readers.settings import ROLES, ReadSettings
 from basketry.shop.parts import setting_kinds, settings_for
@@ -73,6 +73,12 @@ def _check_parts(settings: Any) -> None:
 @flags("Computing", 3)
 @dataclass(kw_only=True)
 class Computing(RunSettings):
+    pass
+
+
+@flags("Computing", 3)
+@dataclass(kw_only=True)
+class DeviceComputing(DeviceSettings):
     pass
 
 

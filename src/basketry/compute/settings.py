@@ -1,8 +1,11 @@
 """The settings that every computation shares."""
 
 from dataclasses import dataclass
+from typing import Literal, get_args
 
-from basketry.errors import require_whole
+from basketry.errors import BasketryError, require_whole
+
+DeviceName = Literal["cpu", "cuda"]
 
 
 @dataclass(kw_only=True)
@@ -24,3 +27,25 @@ class RunSettings:
         require_whole("seed", self.seed, 0)
         if self.threads is not None:
             require_whole("threads", self.threads, 1, 1_024)
+
+
+@dataclass(kw_only=True)
+class DeviceSettings(RunSettings):
+    """How to compute, where a GPU can help.
+
+    Parameters
+    ----------
+    device
+        With cuda, an NVIDIA GPU fits motivations and BPRH, and ranks the products of factor models. By default, cpu.
+    """
+
+    device: DeviceName | None = None
+
+    def __post_init__(self) -> None:
+        RunSettings.__post_init__(self)
+        if self.device not in (None, *get_args(DeviceName)):
+            raise BasketryError(f"There is no device {self.device!r}: choose cpu or cuda.")
+        if self.device == "cuda":
+            from basketry.compute.gpu import open_gpu
+
+            open_gpu()

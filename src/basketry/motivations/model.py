@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import polars as pl
 
+from basketry.compute.device import on_device
 from basketry.compute.pool import Pool
-from basketry.compute.settings import RunSettings
+from basketry.compute.settings import DeviceSettings
 from basketry.data.dataset import Dataset, require_dataset
 from basketry.errors import BasketryError, require_whole
 from basketry.motivations import describe, structure
@@ -27,19 +28,19 @@ Profile = Mapping[str, Any] | None
 
 
 @dataclass(kw_only=True)
-class Motivations(MotivationSettings, RunSettings):
+class Motivations(MotivationSettings, DeviceSettings):
     """Why people shop: the model of Jacobs, Fok and Donkers, "Understanding Large-Scale Dynamic Purchase Behavior".
 
     Each purchase has one of M motivations, and each motivation leads to its own products (φ). A trip's mix of
     motivations, softmax(α), depends on the customer's tastes (κ), on covariates of the trip (β) and of the customer
     (γ), and on the previous trip (ρ). Motivations are numbered from 1, by falling share of purchases at the fit.
 
-    The settings are those of `MotivationSettings` and `RunSettings`.
+    The settings are those of `MotivationSettings` and `DeviceSettings`.
     """
 
     def __post_init__(self) -> None:
         MotivationSettings.__post_init__(self)
-        RunSettings.__post_init__(self)
+        DeviceSettings.__post_init__(self)
         self._adopt(None, None)
 
     def fit(self, data: Dataset) -> Self:
@@ -47,7 +48,7 @@ class Motivations(MotivationSettings, RunSettings):
         require_dataset(data)
         from basketry.motivations.fitting import fit_motivations
 
-        with Pool(self.threads) as pool:
+        with on_device(self.device), Pool(self.threads) as pool:
             self._adopt(fit_motivations(data, self, pool, self.seed), lambda _: data)
         if self.diagnose:
             self.comparison()
@@ -71,7 +72,7 @@ class Motivations(MotivationSettings, RunSettings):
 
     def _going_on(self, work: Callable[..., Fit], data: Dataset) -> Self:
         model = replace(self)
-        with Pool(self.threads) as pool:
+        with on_device(self.device), Pool(self.threads) as pool:
             model._adopt(work(self._fit, data, self, pool), lambda _: data)
         return model
 
@@ -247,7 +248,7 @@ class Motivations(MotivationSettings, RunSettings):
         if name not in self._fit.diagnoses:
             from basketry.motivations.fitting import diagnose
 
-            with Pool(self.threads) as pool:
+            with on_device(self.device), Pool(self.threads) as pool:
                 self._fit.diagnoses[name] = diagnose(name, self._fit, self._part("data"), self, pool, self.seed)
         return self._fit.diagnoses[name]
 
@@ -271,7 +272,7 @@ class Motivations(MotivationSettings, RunSettings):
         return self._named(self._named(table), second, f"{second}_name")
 
     def to_bundle(self) -> Bundle:
-        return {"settings": asdict(self) | {"threads": None}, "fit": self._fit.to_bundle()}
+        return {"settings": asdict(self) | {"threads": None, "device": None}, "fit": self._fit.to_bundle()}
 
     @classmethod
     def from_bundle(cls, bundle: Bundle, part: Callable[[str], Any]) -> Self:

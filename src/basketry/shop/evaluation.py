@@ -8,7 +8,8 @@ from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
-from basketry.compute.settings import RunSettings
+from basketry.compute.device import on_device
+from basketry.compute.settings import DeviceName, DeviceSettings, RunSettings
 from basketry.data.dataset import Dataset
 from basketry.errors import BasketryError
 from basketry.evaluate.carts import CartEvaluation
@@ -59,6 +60,7 @@ def evaluate(
     *,
     seed: int = 0,
     threads: int | None = None,
+    device: DeviceName | None = None,
     **settings: Any,
 ) -> Evaluation | CartEvaluation:
     """Hide some purchases, fit on the rest, and see who predicts them best: the models, or plain counting.
@@ -72,6 +74,8 @@ def evaluate(
         function takes a dataset and returns a `basketry.data.visits.Scorer`.
     seed, threads
         A seed gives the same result on any number of threads.
+    device
+        With "cuda", an NVIDIA GPU fits motivations and BPRH, and ranks the products of factor models.
     settings
         The fields of `EvaluationSettings`, such as `split` and `k`; the ranker's; and the options of `basketry.read`.
     """
@@ -81,7 +85,7 @@ def evaluate(
     ]
     if unknown := sorted(settings.keys() - known):
         raise BasketryError(f"evaluate has no setting {unknown[0]!r}: choose from {', '.join(known)}.")
-    run = vars(RunSettings(seed=seed, threads=threads))
+    run = settings_for(RunSettings, vars(DeviceSettings(seed=seed, threads=threads, device=device)))
     test = EvaluationSettings(**settings_for(EvaluationSettings, settings))
     options = {name: settings[name] for name in READ_OPTIONS if name in settings}
     if test.task == "cart":
@@ -89,7 +93,8 @@ def evaluate(
     beta = RankerSettings(**settings_for(RankerSettings, settings)).beta
     fits = {str(label): _fit(model, settings | run) for label, model in _labelled(models).items()}
     data = _dataset(data, options, test, threads)
-    return run_trial(make_splits(data, test, seed), fits, test, beta=beta, **run)
+    with on_device(device):
+        return run_trial(make_splits(data, test, seed), fits, test, beta=beta, **run)
 
 
 def _labelled(models: Any) -> Mapping[Any, Any]:

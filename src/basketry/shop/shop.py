@@ -10,8 +10,9 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from basketry.compute.device import on_device
 from basketry.compute.progress import log
-from basketry.compute.settings import RunSettings
+from basketry.compute.settings import DeviceName, DeviceSettings, RunSettings
 from basketry.data.dataset import Dataset
 from basketry.data.labels import among_fitted
 from basketry.errors import BasketryError
@@ -232,7 +233,13 @@ class Shop(Campaigning, Updating):
 
 
 def fit(
-    data: Any, only: str | Iterable[str] | None = None, *, seed: int = 0, threads: int | None = None, **settings: Any
+    data: Any,
+    only: str | Iterable[str] | None = None,
+    *,
+    seed: int = 0,
+    threads: int | None = None,
+    device: DeviceName | None = None,
+    **settings: Any,
 ) -> Shop:
     """Fit a shop's parts to its sales.
 
@@ -245,10 +252,12 @@ def fit(
         `shop.data.audit` say which it does not, and why.
     seed, threads
         A seed gives the same result on any number of threads.
+    device
+        With "cuda", an NVIDIA GPU fits motivations and BPRH. The shop needs none afterwards.
     settings
         Any part's settings, such as `n_motivations`, and the options of `basketry.read`.
     """
-    run = vars(RunSettings(seed=seed, threads=threads))
+    run = settings_for(RunSettings, vars(DeviceSettings(seed=seed, threads=threads, device=device)))
     _refuse_unknown(settings)
     models = {
         name: PARTS[name].model_class()(**settings_for(PARTS[name].settings, settings), **run) for name in plan(only)
@@ -260,7 +269,8 @@ def fit(
     data = replace(data, audit=audit, origin=origin)
     _tell(data, notes)
     for name, model in models.items():
-        model.fit(data, **{other: models[other] for other in PARTS[name].needs + PARTS[name].uses if other in models})
+        with on_device(device):
+            model.fit(data, **{one: models[one] for one in PARTS[name].needs + PARTS[name].uses if one in models})
         _tell(data, filter(None, [getattr(model, "note", None)]))
     return Shop({DATA: data, **models})
 

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
+from basketry.compute.device import on_device
 from basketry.compute.pool import thread_limit
 from basketry.compute.progress import log
-from basketry.compute.settings import RunSettings
+from basketry.compute.settings import DeviceName, DeviceSettings, RunSettings
 from basketry.data.dataset import Dataset
 from basketry.data.ids import as_ids
 from basketry.errors import BasketryError
@@ -40,7 +41,15 @@ class Updating:
             self._forgotten = self._all_forgotten
         self._unsaved: list[Callable[[Updating], None]] = []
 
-    def update(self, sales: Any, *, relearn: bool | None = None, threads: int | None = None, **options: Any) -> Self:
+    def update(
+        self,
+        sales: Any,
+        *,
+        relearn: bool | None = None,
+        threads: int | None = None,
+        device: DeviceName | None = None,
+        **options: Any,
+    ) -> Self:
         """Take in newer sales, customers and products, starting from the fitted models. Nothing counts twice.
 
         This changes the shop in memory, and returns it. `save` writes it.
@@ -53,6 +62,8 @@ class Updating:
             Whether the models learn their weights again, which takes about as long as a fit. By default they do once
             the purchases have grown by a tenth, or by over four weeks. Motivations and segments keep their numbers and
             names either way.
+        device
+            As in `basketry.fit`, for models that learn again.
         options
             Those of `basketry.read`, where they differ from the ones that the shop remembers.
         """
@@ -60,7 +71,7 @@ class Updating:
 
         if relearn not in (None, True, False):
             raise BasketryError(f"relearn is {relearn!r}: give True or False, or leave it out.")
-        with thread_limit(RunSettings(threads=threads).threads):
+        with thread_limit(DeviceSettings(threads=threads, device=device).threads), on_device(device):
             new = read_more(self._contents.part(DATA), sales, options)
             log.info(what_was_read(self._contents.part(DATA), new))
             self._change(partial(Updating._take_in, new=new, relearn=relearn))

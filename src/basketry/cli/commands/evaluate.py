@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from basketry.cli.options import Computing, Reading, flags
+from basketry.cli.options import Computing, DeviceComputing, Reading, flags
 from basketry.cli.tables import Output, print_table
 from basketry.cli.terminal import printable
 from basketry.errors import BasketryError
 from basketry.evaluate.settings import EvaluationSettings
 from basketry.ranker.settings import RankerSettings
+from basketry.shop.parts import settings_for
 
 if TYPE_CHECKING:
     from basketry.evaluate.carts import CartEvaluation
@@ -43,7 +44,7 @@ def evaluate(
     testing: Testing | None = None,
     reading: Reading | None = None,
     ranking: Ranking | None = None,
-    computing: Computing | None = None,
+    computing: DeviceComputing | None = None,
     output: Output | None = None,
 ) -> None:
     """
@@ -62,13 +63,15 @@ def evaluate(
         raise BasketryError(
             "--learners has a test of its own: leave out --model, the flags of testing, and the ranker's but --beta."
         )
+    if learners and computing and computing.device == "cuda":
+        raise BasketryError("--learners compares learners on the CPU: leave out --device.")
     output = output or Output()
     output.check()
     if learners:
         from basketry.ranker.learners import compare_learners
 
         data = (reading or Reading()).read(input)
-        output.deliver(compare_learners(data, beta=beta, **vars(computing or Computing())))
+        output.deliver(compare_learners(data, beta=beta, **settings_for(Computing, vars(computing or Computing()))))
         return
 
     from basketry.shop import evaluation

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from basketry.cli.options import Computing, Models, Reading
+from basketry.cli.options import DeviceComputing, Models, Reading
 from basketry.cli.terminal import printable
 from basketry.shop.parts import plan, reader
 
@@ -25,7 +25,7 @@ def fit(
     only: Annotated[list[str] | None, Parameter(metavar="PART,…")] = None,
     reading: Reading | None = None,
     models: Models | None = None,
-    computing: Computing | None = None,
+    computing: DeviceComputing | None = None,
 ) -> None:
     """
     Parameters
@@ -40,7 +40,9 @@ def fit(
     _fit(lambda: reader(plan(only))(input, **vars(reading or Reading())), out, only, models, computing)
 
 
-def demo(*, out: Path = Path("demo-shop"), models: Models | None = None, computing: Computing | None = None) -> None:
+def demo(
+    *, out: Path = Path("demo-shop"), models: Models | None = None, computing: DeviceComputing | None = None
+) -> None:
     """
     Parameters
     ----------

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from basketry.cli.options import Reading
 from basketry.cli.terminal import printable
+from basketry.compute.settings import DeviceName
 
 if TYPE_CHECKING:
     from basketry.shop.shop import Shop
@@ -25,6 +26,7 @@ def update(
     *,
     relearn: Literal["auto", "now", "never"] = "auto",
     threads: int | None = None,
+    device: DeviceName | None = None,
     reading: Reading | None = None,
 ) -> None:
     """
@@ -39,9 +41,11 @@ def update(
         have grown by a tenth, or by over four weeks.
     threads
         How many threads to use; by default, one for each core.
+    device
+        With cuda, an NVIDIA GPU does what it would in a fit, when the models learn again.
     """
     options = vars(reading or Reading())
-    _change(dir, lambda shop: shop.update(input, relearn=RELEARN[relearn], threads=threads, **options))
+    _change(dir, lambda shop: shop.update(input, relearn=RELEARN[relearn], threads=threads, device=device, **options))
 
 
 def forget(dir: Path, /, *customer: str, threads: int | None = None) -> None:

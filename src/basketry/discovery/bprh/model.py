@@ -11,12 +11,14 @@ import polars as pl
 from scipy import sparse
 
 from basketry.compute import simd
+from basketry.compute.device import current_device
 from basketry.compute.pool import Pool
 from basketry.data.dataset import Dataset
 from basketry.data.ids import spell
 from basketry.data.lists import Some
 from basketry.discovery.bprh.feedback import Feedback, co_selected
 from basketry.discovery.bprh.steps import MAX_WEIGHT, draw_steps, rates, take_set_steps, take_steps
+from basketry.discovery.bprh.steps_twin import Levels, by_level, take_levels
 from basketry.discovery.factors import blocks
 from basketry.discovery.factors.blocks import require_number
 from basketry.discovery.factors.model import FactorModel
@@ -50,7 +52,7 @@ class BPRH(FactorModel):
         The kinds of event to learn from, each with a whole weight ρ: how much oftener it is drawn, and how much it
         counts in α. `{}` gives plain BPR.
     sets
-        Compare sets of co-selected products, as the paper does, and not single ones. It runs on one thread.
+        Compare sets of co-selected products, as the paper does, and not single ones. It runs on one CPU thread.
     spread
         The standard deviation of the normal start.
     """
@@ -93,6 +95,8 @@ class BPRH(FactorModel):
         return None if step == self.step else f"BPRH diverged with a step of {self.step:g}, and used {step:g}."
 
     def _learn(self, data: Dataset) -> Bundle:
+        if self.sets and current_device().is_gpu:
+            raise BasketryError("Steps on sets go one at a time, which is no job for a GPU: leave out sets or device.")
         bought = purchases(data)
         events = {
             kind: table(rows["customer"].to_numpy(), rows["product"].to_numpy(), bought.shape)
@@ -118,16 +122,24 @@ class BPRH(FactorModel):
             for n in (len(feedback.alpha), len(known))
         )
         customers[:, self.n_factors] = 1
+        device = current_device()
+        customers, products, alpha = map(device.put, (customers, products, feedback.alpha))
         # A set reaches across any grouping of the products.
         n_groups = 1 if sets else blocks.group_count(len(feedback.touched), len(listed))
         edges, runs = blocks.even_edges(feedback.start, n_groups), (feedback.start, feedback.touched, feedback.weight)
 
+        def draw(block: tuple[int, int], groups: list[np.ndarray], keys: np.ndarray) -> np.ndarray:
+            return draw_steps(edges[block[0]], edges[block[0] + 1], *runs, groups[block[1]], len(known), keys[block])
+
+        def levels(block: tuple[int, int], groups: list[np.ndarray], keys: np.ndarray) -> Levels:
+            return by_level(draw(block, groups, keys), len(customers), len(products))
+
         def work(block: tuple[int, int], groups: list[np.ndarray], keys: np.ndarray, rate: np.ndarray) -> int:
-            steps = draw_steps(edges[block[0]], edges[block[0] + 1], *runs, groups[block[1]], len(known), keys[block])
+            steps = draw(block, groups, keys)
             if sets:
-                take_set_steps(steps, customers, products, feedback.alpha, rate, *runs, *sets)
+                take_set_steps(steps, customers, products, alpha, rate, *runs, *sets)
             else:
-                take_steps(steps, customers, products, feedback.alpha, rate)
+                take_steps(steps, customers, products, alpha, rate)
             return len(steps)
 
         n_steps = 0
@@ -136,10 +148,17 @@ class BPRH(FactorModel):
             groups = np.array_split(random.permutation(listed), n_groups)
             keys = random.integers(2**63, size=(n_groups, n_groups), dtype=np.uint64)
             rate = self._rates(step, epoch)
-            n_steps += sum(pool.sum(work, one, groups, keys, rate) for one in blocks.rounds(n_groups, random))
-            if not all(one.min() > -DIVERGED and one.max() < DIVERGED for one in (customers, products)):
+            for turn in blocks.rounds(n_groups, random):
+                if device.is_gpu:
+                    n_steps += take_levels(
+                        device, pool.map(levels, turn, groups, keys), customers, products, alpha, rate
+                    )
+                else:
+                    n_steps += pool.sum(work, turn, groups, keys, rate)
+            if not all(float(one.min()) > -DIVERGED and float(one.max()) < DIVERGED for one in (customers, products)):
                 return None
-        return {"customers": customers[:, :width].copy(), "products": products[:, :width].copy(), "n_steps": n_steps}
+        customers, products = (device.get(one)[:, :width].copy() for one in (customers, products))
+        return {"customers": customers, "products": products, "n_steps": n_steps}
 
     def _rates(self, step: float, epoch: int, move_products: bool = True) -> np.ndarray:
         step *= 1 - self.decay * epoch / self.epochs

@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from basketry.compute.settings import RunSettings
+from basketry.compute.device import on_device
+from basketry.compute.settings import DeviceSettings
 from basketry.data import ragged
 from basketry.data.dataset import Dataset, require_dataset
 from basketry.data.ids import as_ids
@@ -67,7 +68,7 @@ class Fitted:
 
 
 @dataclass(kw_only=True)
-class FactorModel(RunSettings):
+class FactorModel(DeviceSettings):
     """Parameters
     ----------
     depth
@@ -89,7 +90,8 @@ class FactorModel(RunSettings):
             raise BasketryError(
                 "No basket has a customer, so there are no tastes to learn: add --column customer=NAME."
             )
-        self._fitted = Fitted(self._learn(data), lambda: data)
+        with on_device(self.device):
+            self._fitted = Fitted(self._learn(data), lambda: data)
         return self
 
     def _learn(self, data: Dataset) -> Bundle:
@@ -159,7 +161,8 @@ class FactorModel(RunSettings):
         self, vectors: np.ndarray, known: np.ndarray, seen: sparse.csr_matrix, k: int, filters: Filters
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         if known.all():
-            return self._fit.allowing(True, filters).best(vectors, k, seen, self.threads)
+            with on_device(self.device):
+                return self._fit.allowing(True, filters).best(vectors, k, seen, self.threads)
         ones = np.ones(((~known).sum(), 1), dtype=np.float32)
         parts = (
             self._best(vectors[known], known[known], seen[known], k, filters),
@@ -182,7 +185,7 @@ class FactorModel(RunSettings):
         return Scored(start + seen.indptr, *columns)
 
     def to_bundle(self) -> Bundle:
-        return {"settings": asdict(self) | {"threads": None}, "fit": self._fit.saved}
+        return {"settings": asdict(self) | {"threads": None, "device": None}, "fit": self._fit.saved}
 
     @classmethod
     def from_bundle(cls, bundle: Bundle, part: Callable[[str], Any]) -> Self:

@@ -13,11 +13,13 @@ import numpy as np
 from scipy import sparse
 
 from basketry.compute import simd
+from basketry.compute.device import current_device
 from basketry.compute.jit import inline, kernel
 from basketry.compute.pool import Pool
 from basketry.compute.simd import LANES, largest, load, maximum, store
 from basketry.compute.topk import top_k
 from basketry.data import ragged
+from basketry.discovery.factors.top_twin import best_on_gpu
 
 PANEL = 4 * LANES
 STAGE = 8
@@ -62,7 +64,9 @@ class Index:
         """
         k = min(k, len(self._products))
         work, step = (self._search, TILE) if k <= LONGEST else (self._sort, 2**22 // len(self._products) + 1)
-        if len(vectors) <= step:
+        if (device := current_device()).is_gpu:
+            sizes, product, score = best_on_gpu(device, self._products, self._allowed, vectors, k, seen)
+        elif len(vectors) <= step:
             sizes, product, score = work(slice(0, step), vectors, k, seen)
         else:
             with Pool(threads, calls_blas=k > LONGEST) as pool:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add, call
 
 import numpy as np
 
 from basketry.compute import simd
+from basketry.compute.device import current_device
 from basketry.compute.pool import Pool
 from basketry.motivations.inference.dynamics import Dynamics
+from basketry.motivations.inference.joining import joined, parted
 from basketry.motivations.inference.local import LocalStep, Posterior, Step
 from basketry.motivations.inference.products import Products, ProductStep
 from basketry.motivations.settings import Variant
@@ -43,6 +45,8 @@ class State:
 class Ascent:
     """Maximises the bound. One pass over the purchases both measures a state and steps away from it.
 
+    The local steps run on the current device, where the trips and their posteriors stay.
+
     Parameters
     ----------
     counts
@@ -66,13 +70,13 @@ class Ascent:
         settling: int = SETTLING,
     ) -> None:
         n_items, m = counts.shape
-        self.pool = pool
-        self.locals = pool.map(LocalStep, shards, m)
+        self.pool, self.device, self._shards = pool, current_device(), shards
+        self.locals = pool.map(LocalStep, [joined(shards)] if self.device.is_gpu else shards, m, self.device)
         totals = np.sum([trips.item_totals(n_items) for trips in shards], axis=0)
         self.n_purchases = float(totals.sum())
         self.history: list[float] = []
         self._product_step = ProductStep(pool, prior, totals, m)
-        self._demands = [simd.rows(n_items, m) for _ in shards]
+        self._demands = [simd.rows(n_items, m) for _ in self.locals]
         # Room for three states: the best, the one being measured, and the one being written.
         self._memory = [pool.map(LocalStep.start, self.locals) for _ in range(3)]
         dynamics = Dynamics.prior(variant, self.locals[0].layout)
@@ -103,9 +107,11 @@ class Ascent:
         return self.best.bound - max(self.history[:-PATIENCE]) < tolerance * PATIENCE * self.n_purchases
 
     def run(self, max_iterations: int, tolerance: float, report: Callable[[State], None] = lambda _: None) -> State:
-        """Iterate until converged, and return the best state."""
+        """Iterate until converged, and return the best state, with each shard's posterior in the host's memory."""
         while len(self.history) < max_iterations and not self.converged(tolerance):
             report(self.advance())
+        if self.device.is_gpu:
+            return replace(self.best, posteriors=parted(self.best.posteriors[0], self._shards, self.device))
         return self.best
 
     def _pass(self, momentum: float) -> State:

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from basketry.compute import simd
+from basketry.compute.device import CPU, Array, Device
 from basketry.compute.jit import kernel
 from basketry.compute.pool import Pool
 from basketry.compute.random import uniform
@@ -47,31 +48,37 @@ class Gibbs:
         seed: int | np.random.Generator,
         priors: tuple[float, float] | None = None,
         start: np.ndarray | None = None,
+        device: Device = CPU,
     ) -> None:
-        self.n_motivations, self.n_items = n_motivations, n_items
+        self.n_motivations, self.n_items, self.device = n_motivations, n_items, device
         self.trip_prior, self.item_prior = priors or (1 / n_motivations, 1 / n_items)
+        self._priors = tuple(map(np.float32, (self.trip_prior, self.item_prior, self.item_prior * n_items)))
         self.random = np.random.default_rng(seed)
         self.trip_sizes = np.diff(trip_start)
-        self.groups = max(groups for least, groups in GROUPS.items() if len(item) >= least)
-        self.wave = int(np.clip(len(item) // 2_000, 1, MAX_WAVE))
         self._schedule(trip_start, item)
 
         if start is None:
             start = self.random.integers(n_motivations, size=len(self.trip_sizes)).repeat(self.trip_sizes)
-        self.z = start[self.order].astype(np.uint16)
-        self._counts = simd.rows(n_items, n_motivations)
-        np.add.at(self._counts, (self.item[: len(item)], self.z), np.float32(1))
-        self.sizes = np.bincount(self.z, minlength=n_motivations)
+        z, counts = start[self.order].astype(np.uint16), simd.rows(n_items, n_motivations)
+        np.add.at(counts, (self.item[: len(item)], z), np.float32(1))
+        sizes = np.bincount(z, minlength=n_motivations).astype(np.int32)
+        self._z, self._counts, self._sizes = map(device.put, (z, counts, sizes))
         self.lean(np.zeros((1, n_motivations)), np.zeros(len(self.trip_sizes), dtype=np.int32))
 
     def lean(self, leanings: np.ndarray, rows: np.ndarray) -> None:
         """From now on, add row `rows[b]` of `leanings` to the prior of trip b."""
-        self._leanings = simd.as_rows(leanings)
-        self._leaning_rows = np.zeros((self.groups, self.tiles_per_run, self.wave), dtype=np.int32)
-        self._leaning_rows.flat[self._place] = rows
+        self._leanings, self._leaning_rows = self.device.put(simd.as_rows(leanings)), self._seated(rows)
+
+    def _seated(self, rows: np.ndarray) -> Array:
+        """A number for each trip, in the form that the kernel takes."""
+        seated = np.zeros((self.groups, self.tiles_per_run, self.wave), dtype=np.int32)
+        seated.flat[self._place] = rows
+        return seated
 
     def _schedule(self, trip_start: np.ndarray, item: np.ndarray) -> None:
         """Order the purchases by tile, then by item group, then by wave."""
+        self.groups = max(groups for least, groups in GROUPS.items() if len(item) >= least)
+        self.wave = int(np.clip(len(item) // 2_000, 1, MAX_WAVE))
         group_of = np.empty(self.n_items, dtype=np.int64)
         by_sales = np.argsort(-np.bincount(item, minlength=self.n_items), kind="stable")
         group_of[by_sales] = np.arange(self.n_items) % self.groups
@@ -97,12 +104,22 @@ class Gibbs:
     @property
     def counts(self) -> np.ndarray:
         """Items × M: the purchases now assigned."""
-        return self._counts[:, : self.n_motivations]
+        return self.device.get(self._counts)[:, : self.n_motivations]
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The purchases now assigned to each motivation."""
+        return self.device.get(self._sizes)
+
+    @property
+    def z(self) -> np.ndarray:
+        """The motivation now of each purchase in `order`."""
+        return self.device.get(self._z)
 
     @property
     def motivations(self) -> np.ndarray:
         """Each purchase's motivation now, in the order in which they were given."""
-        z = np.empty_like(self.z)
+        z = np.empty(len(self.order), dtype=np.uint16)
         z[self.order] = self.z
         return z
 
@@ -110,18 +127,17 @@ class Gibbs:
         """Draw every purchase's motivation once."""
         key = self.random.integers(2**64, dtype=np.uint64)
         for shift in self.random.permutation(self.groups):
-            self.sizes = self.sizes + pool.sum(self._block, range(self.groups), shift, key)
+            self._sizes = self._sizes + pool.sum(self._block, range(self.groups), shift, key)
 
     def _block(self, run: int, shift: int, key: np.uint64) -> np.ndarray:
         n_pieces, m = self.tiles_per_run * self.groups, self.n_motivations
         schedule = self.piece_start[run * n_pieces : (run + 1) * n_pieces + 1], self.wave_start, self.seat, self.item
-        priors = np.float32(self.trip_prior), np.float32(self.item_prior), np.float32(self.item_prior * self.n_items)
         sizes = np.zeros(simd.padded(m), dtype=np.int32)
         sizes[:m] = self.sizes
         work = simd.rows(self.wave, m), simd.rows(self.wave, m), simd.rows(self.wave, LANES), simd.rows(1, m)
         movers = np.zeros(self.wave, dtype=np.uint32), np.zeros(self.wave, dtype=np.float32)
         group = (run + shift) % self.groups
-        leanings = self._leanings, self._leaning_rows[run]
+        priors, leanings = self._priors, (self._leanings, self._leaning_rows[run])
         resample(schedule, group, self.groups, self.z, self._counts, sizes, m, priors, leanings, key, work, movers)
         return sizes[:m] - self.sizes
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from basketry.compute.device import current_device
 from basketry.compute.pool import Pool
 from basketry.compute.progress import progress
 from basketry.data import ragged
 from basketry.motivations.inference.gibbs import Gibbs
+from basketry.motivations.inference.gibbs_twin import GpuGibbs
 from basketry.motivations.inference.merging import merge
 from basketry.motivations.trips import Trips
 
@@ -54,11 +56,13 @@ def gibbs_start(
     products alone settles on rival brands of milk.
     """
     random, n_items = np.random.default_rng(seed), len(categories)
-    sample = _Sample.of(shards, random)
+    sample, device = _Sample.of(shards, random), current_device()
 
     def run(item: np.ndarray, m: int, sweeps: int, start: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         n_kinds = n_items if item is sample.item else int(categories.max()) + 1
-        chain = Gibbs(sample.trip_start, item, n_kinds, m, random, PRIORS, start)
+        chain = (GpuGibbs if device.is_gpu else Gibbs)(
+            sample.trip_start, item, n_kinds, m, random, PRIORS, start, device
+        )
         kept = range(0) if start is None else range(sweeps - 1, sweeps * 2 // 3 - 1, -2)
         return run_chain(pool, chain, sweeps, kept, sample.leaning(chain)), chain.motivations
 
