@@ -136,12 +136,13 @@ def test_the_emulator_notices_lanes_that_part_and_arrays_that_stray(device, tmp_
 @pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.name)
 def test_nvrtc_compiles_the_source(source):
     """With the extra `gpu`, which is too large for `dev`. It needs no device."""
-    compiler = pytest.importorskip("cupy.cuda.compiler")
-    for architecture, per_lane in ("70", 1), ("90", 4), ("90", 24):
-        binary, _ = compiler.compile_using_nvrtc(code := gpu.program(source, per_lane), arch=architecture)
-        assert [name.encode() + b"\0" in binary for name in emulator.kernel_names(code)] == [True] * code.count(
-            "\nKERNEL"
-        )
+    nvrtc = pytest.importorskip("cupy.cuda").nvrtc
+    for architecture, per_lane in (75, 1), (90, 4), (90, 24):
+        code = gpu.program(source, per_lane)
+        program = nvrtc.createProgram(code, source.name, (), ())
+        nvrtc.compileProgram(program, (f"-arch=sm_{architecture}",))
+        found = [name for name in emulator.kernel_names(code) if f".text.{name}\0".encode() in nvrtc.getCUBIN(program)]
+        assert (nvrtc.getProgramLog(program), len(found)) == ("", code.count("\nKERNEL"))
 
 
 def test_cupy_has_all_that_the_emulator_has():

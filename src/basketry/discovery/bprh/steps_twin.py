@@ -35,8 +35,8 @@ def by_level(steps: np.ndarray, n_customers: int, n_products: int) -> Levels:
     sizes, place, ordered = np.zeros(depth, dtype=np.int64), np.zeros(depth, dtype=np.int64), np.empty_like(steps)
     for one in level:
         sizes[one] += 1
-    for one in range(1, depth):
-        place[one] = place[one - 1] + sizes[one - 1]
+    for at in range(1, depth):
+        place[at] = place[at - 1] + sizes[at - 1]
     for n in range(len(steps)):
         for column in range(4):
             ordered[place[level[n]], column] = steps[n, column]
