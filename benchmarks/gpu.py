@@ -2,11 +2,12 @@
 
     python benchmarks/gpu.py [host] [motivations] [bprh] [--scale 1]
 
-`host` needs no GPU: it times what stays on the CPU when there is one, which no GPU can make faster. Seconds are
-wall time, on all threads, with kernels compiled. Every timed call ends by fetching a result, and so waits for the GPU.
+`host` needs no GPU: it times what stays on the CPU when there is one, in CPU seconds on one thread. The others give
+wall time on all threads, with kernels compiled. Every timed call ends by fetching a result, and so waits for the GPU.
 """
 
 import argparse
+import time
 from functools import cache
 
 import numpy as np
@@ -26,9 +27,7 @@ from basketry.discovery.factors import blocks
 from basketry.discovery.factors.pairs import purchases
 from basketry.discovery.factors.top import Index
 from basketry.motivations.inference.ascent import Ascent
-from basketry.motivations.inference.dynamics import Dynamics
 from basketry.motivations.inference.local import Step
-from basketry.motivations.inference.products import ProductStep
 from basketry.motivations.inference.start import gibbs_start
 from basketry.motivations.trips import Trips
 
@@ -65,21 +64,21 @@ def dataset(scale):
     return bk.read(pl.concat(rows).unique(maintain_order=True))
 
 
+def cpu(work):
+    start = time.process_time()
+    result = work()
+    return time.process_time() - start, result
+
+
 def host(scale):
-    random, prior, pool = np.random.default_rng(0), np.full(ITEMS, 0.3), Pool()
-    with pool:
-        ascent = Ascent(pool, shards(scale)[:1], "FULL", random.gamma(0.1, 50, (ITEMS, M)), prior)
-        state, products, demand = ascent.advance(), ProductStep(pool, prior, np.ones(ITEMS), M), simd.rows(ITEMS, M)
-        step, local = Step(state.dynamics, state.products.phi), ascent.locals[0]
-        _, moments, _ = local.run(step, state.posteriors[0], local.start(), demand)
-
-        def global_step(demand):
-            dynamics = pool.start(Dynamics.updated, state.dynamics, moments)
-            phi = products.update(state.products, [demand], 0.9)[0].phi
-            Step(dynamics()[0], phi)
-
-        seconds = min(timed(global_step, simd.as_rows(demand))[0] for _ in range(20))
-        show(f"The global step of an iteration, on {pool.threads} threads", f"{seconds:.3f} s")
+    random = np.random.default_rng(0)
+    with Pool(1) as pool:
+        ascent = Ascent(pool, shards(scale)[:1], "FULL", random.gamma(0.1, 50, (ITEMS, M)), np.full(ITEMS, 0.3))
+        state, local = ascent.advance(), ascent.locals[0]
+        step = Step(state.dynamics, state.products.phi)
+        _, moments, _ = local.run(step, state.posteriors[0], local.start(), simd.rows(ITEMS, M))
+        seconds = min(cpu(lambda: Step(state.dynamics.updated(moments)[0], step.phi))[0] for _ in range(20))
+        show("The host's part of a motivation iteration", f"{seconds:.3f} s")
 
         feedback = Feedback.of(bought := purchases(dataset(scale)), {}, {}, 1)
         runs, n_groups = (feedback.start, feedback.touched, feedback.weight), blocks.group_count(bought.nnz, ITEMS)
@@ -93,7 +92,7 @@ def host(scale):
         def epoch():
             return [pool.map(levels, turn) for turn in blocks.rounds(n_groups, random)]
 
-        seconds, rounds = min((timed(epoch) for _ in range(5)), key=lambda run: run[0])
+        seconds, rounds = min((cpu(epoch) for _ in range(5)), key=lambda run: run[0])
     n_steps = sum(sizes.sum() for turn in rounds for sizes in turn)
     turns = sum(max((-(-sizes // TEAM)).sum() for sizes in turn) for turn in rounds)
     show("Drawing BPRH's steps and their levels", f"{n_steps / seconds / 1e6:.1f}M steps/s")

@@ -69,12 +69,8 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
     def __float__(self):
         return float(self.held)
 
-    def get(self, out=None):
-        if out is None:
-            return self.held.copy()
-        assert (out.shape, out.dtype, out.flags.c_contiguous) == (self.shape, self.dtype, True)
-        out[...] = self.held
-        return out
+    def get(self):
+        return self.held.copy()
 
 
 globals().update({name: _lifted(getattr(np, name)) for name in FUNCTIONS})

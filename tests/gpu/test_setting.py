@@ -34,7 +34,7 @@ def test_a_shop_fitted_on_a_gpu_finds_the_motivations_and_then_needs_none(
 ):
     small_sales.head(1_600).write_csv(tmp_path / "sales.csv")
     assert basketry("fit", tmp_path / "sales.csv", "--out", tmp_path / "shop", *QUICK, "--device", "cuda").status == 0
-    assert launched == {"draw", "settle", "assign", "weigh_surprise", "newton_step"}
+    assert launched == {"draw", "settle", "assign", "weigh_surprise", "newton_step", "extrapolate", "expect"}
     launched.clear()
     relearn = "update", tmp_path / "shop", tmp_path / "sales.csv", "--relearn", "now"
     assert basketry(*relearn, "--device", "cuda").status == 0
@@ -66,6 +66,9 @@ def test_evaluate_and_discovery_pass_the_device_on(launched, basketry, tmp_path)
     tastes.sales(n_customers=12, n_bought=4).write_csv(path := tmp_path / "sales.csv")
     assert basketry("evaluate", path, "--model", "bprh", "--device", "cuda").status == 0
     assert launched == {"take_levels", "select_best"}
+    launched.clear()
+    bk.fit(path, "discovery", discover_with="bprh", effort="quick", device="cuda")
+    assert "take_levels" in launched
     assert "leave out --device" in basketry("evaluate", path, "--learners", "--device", "cuda").err
 
 

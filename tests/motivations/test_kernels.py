@@ -10,6 +10,7 @@ from basketry.data import ragged
 from basketry.motivations.inference import trip_kernels
 from basketry.motivations.inference.local import assignments
 from basketry.motivations.inference.products import ProductStep
+from tests.gpu.devices import ON_ALL
 from tests.motivations import twin
 
 pytestmark = pytest.mark.parametrize("m", [1, 5, 16, 37])
@@ -65,15 +66,16 @@ def test_newton_step(m):
     assert totals == pytest.approx((size @ logsumexp(mu + s / 2, axis=1), np.log(new_s[:, :m]).sum()), rel=1e-5)
 
 
+@ON_ALL
 @pytest.mark.parametrize("prior", [1e-5, 0.3, 20.0])
-def test_product_step(m, prior):
+def test_product_step(m, prior, device):
     random = np.random.default_rng(0)
     counts = (10 ** random.uniform(-6, 6, (40, m)) * (random.random((40, m)) < 0.6)).astype(np.float32).astype(float)
     counts[0] = 0  # Without its scaling, this whole row of Φ would underflow.
     priors = np.linspace(prior, 2 * prior, 40).astype(np.float32).astype(float)
     totals = np.append(0, np.ones(39) * counts[1:].any(axis=1))
-    step = ProductStep(Pool(1), priors, totals, m)
-    state = step.from_counts(counts)
+    step = ProductStep(Pool(1), priors, totals, m, device)
+    state = (old := step.from_counts(counts)).fetched(device)
     log_phi = twin.expected_log_phi(counts + priors[:, None])
     top = log_phi.max(axis=1)
     np.testing.assert_allclose(
@@ -82,11 +84,12 @@ def test_product_step(m, prior):
     assert state.log_scale == pytest.approx(totals @ top, rel=1e-5)
     assert state.negative_kl == pytest.approx(twin.dirichlet_negative_kl(counts + priors[:, None], priors), rel=1e-5)
 
-    demands = random.random((2, 40, m))
+    demands = random.random((1 if device.is_gpu else 2, 40, m))
     plain = state.phi[:, :m] * demands.sum(axis=0)
-    step.plain[:, :m] = counts
-    padded = list(map(simd.as_rows, demands))
-    new, likelihood = step.update(state, padded, momentum=0.5)
+    step.plain[:, :m] = device.put(counts)
+    padded = [device.put(simd.as_rows(demand)) for demand in demands]
+    new, likelihood = step.update(old, padded, momentum=0.5)
+    new = new.fetched(device)
     np.testing.assert_allclose(new.counts[:, :m], np.maximum(plain + (plain - counts) / 2, plain / 2), rtol=1e-4)
     assert likelihood - state.log_scale == pytest.approx((plain * np.log(state.phi[:, :m])).sum(), rel=1e-4, abs=1e-4)
-    assert not np.any(padded)
+    assert not np.any(list(map(device.get, padded)))

@@ -26,10 +26,6 @@ class Device:
     def get(self, array: Array) -> np.ndarray:
         return array
 
-    def borrowing(self, array: np.ndarray) -> AbstractContextManager[Array]:
-        """A contiguous array of the host's, to change on the device while the block runs."""
-        return nullcontext(array)
-
     def rows(self, n_rows: int, n: int) -> Array:
         """As `simd.rows`."""
         from basketry.compute import simd

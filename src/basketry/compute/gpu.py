@@ -70,12 +70,6 @@ class Gpu(Device):
     def get(self, array: Array) -> np.ndarray:
         return array.get()
 
-    @contextmanager
-    def borrowing(self, array: np.ndarray) -> Iterator[Array]:
-        own = self.put(array)
-        yield own
-        own.get(out=array)
-
     def rows(self, n_rows: int, n: int) -> Array:
         from basketry.compute import simd
 

@@ -26,7 +26,7 @@ STAGE = 8
 TILE = 512
 """Customers who share a panel while it is in the cache."""
 LONGEST = 512
-"""A longer list is sorted out of all the scores."""
+"""A longer list is sorted out of all the scores, on the CPU."""
 SAMPLE = 2_000
 
 
@@ -64,7 +64,7 @@ class Index:
         """
         k = min(k, len(self._products))
         work, step = (self._search, TILE) if k <= LONGEST else (self._sort, 2**22 // len(self._products) + 1)
-        if (device := current_device()).is_gpu:
+        if (device := current_device()).is_gpu and k <= LONGEST:
             sizes, product, score = best_on_gpu(device, self._products, self._allowed, vectors, k, seen)
         elif len(vectors) <= step:
             sizes, product, score = work(slice(0, step), vectors, k, seen)

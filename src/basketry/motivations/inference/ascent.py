@@ -9,7 +9,6 @@ from operator import add, call
 
 import numpy as np
 
-from basketry.compute import simd
 from basketry.compute.device import current_device
 from basketry.compute.pool import Pool
 from basketry.motivations.inference.dynamics import Dynamics
@@ -45,7 +44,7 @@ class State:
 class Ascent:
     """Maximises the bound. One pass over the purchases both measures a state and steps away from it.
 
-    The local steps run on the current device, where the trips and their posteriors stay.
+    It runs on the current device, where the trips, their posteriors and q(φ) stay; only moments come to the host.
 
     Parameters
     ----------
@@ -75,8 +74,8 @@ class Ascent:
         totals = np.sum([trips.item_totals(n_items) for trips in shards], axis=0)
         self.n_purchases = float(totals.sum())
         self.history: list[float] = []
-        self._product_step = ProductStep(pool, prior, totals, m)
-        self._demands = [simd.rows(n_items, m) for _ in self.locals]
+        self._product_step = ProductStep(pool, prior, totals, m, self.device)
+        self._demands = [self.device.rows(n_items, m) for _ in self.locals]
         # Room for three states: the best, the one being measured, and the one being written.
         self._memory = [pool.map(LocalStep.start, self.locals) for _ in range(3)]
         dynamics = Dynamics.prior(variant, self.locals[0].layout)
@@ -107,11 +106,12 @@ class Ascent:
         return self.best.bound - max(self.history[:-PATIENCE]) < tolerance * PATIENCE * self.n_purchases
 
     def run(self, max_iterations: int, tolerance: float, report: Callable[[State], None] = lambda _: None) -> State:
-        """Iterate until converged, and return the best state, with each shard's posterior in the host's memory."""
+        """Iterate until converged, and return the best state, in the host's memory."""
         while len(self.history) < max_iterations and not self.converged(tolerance):
             report(self.advance())
         if self.device.is_gpu:
-            return replace(self.best, posteriors=parted(self.best.posteriors[0], self._shards, self.device))
+            posteriors = parted(self.best.posteriors[0], self._shards, self.device)
+            return replace(self.best, products=self.best.products.fetched(self.device), posteriors=posteriors)
         return self.best
 
     def _pass(self, momentum: float) -> State:

@@ -37,7 +37,7 @@ class Posterior:
 class Step:
     """What every shard is told for one iteration: the global state, in the form that the kernels take."""
 
-    def __init__(self, dynamics: Dynamics, phi: np.ndarray, momentum: float = 0.0, damping: float = 1.0) -> None:
+    def __init__(self, dynamics: Dynamics, phi: Array, momentum: float = 0.0, damping: float = 1.0) -> None:
         self.dynamics, self.phi, self.momentum, self.damping = dynamics, phi, momentum, damping
         tau, rho, lag = dynamics.tau, dynamics.mean_of("rho"), dynamics.layout.blocks["rho"]
         self.real = simd.as_rows(np.ones(len(tau)))
@@ -55,7 +55,7 @@ class Step:
         _ = dynamics.taste_basis, dynamics.first_coefficients  # Once here, and not by every thread.
 
     def on(self, device: Device) -> Step:
-        """With the kernels' arrays in the device's memory."""
+        """With all the kernels' arrays in the device's memory, where Φ is already."""
         step = copy(self)
         vars(step).update({name: device.put(one) for name, one in vars(self).items() if isinstance(one, np.ndarray)})
         return step
@@ -97,20 +97,12 @@ class LocalStep:
         s += 1
         return Posterior(device.rows(self.trips.n_trips, m), s, device.xp.zeros((self.trips.n_customers, m)))
 
-    def run(
-        self, step: Step, old: Posterior, spare: Posterior, demand: np.ndarray
-    ) -> tuple[Posterior, Moments, np.ndarray]:
+    def run(self, step: Step, old: Posterior, spare: Posterior, demand: Array) -> tuple[Posterior, Moments, np.ndarray]:
         """Step from `old` into the memory of `spare`, and add the purchases' demand for each item to `demand`.
 
         Returns the new state, its moments, and of the old state the sums (log norm, assigned · μ, N log Σ exp).
-        Only the two states are in the device's memory.
         """
-        with self.device.borrowing(demand) as own:
-            return self._run(step.on(self.device), old, spare, own)
-
-    def _run(
-        self, step: Step, old: Posterior, spare: Posterior, demand: Array
-    ) -> tuple[Posterior, Moments, np.ndarray]:
+        step = step.on(self.device)
         m, n_customers, device, xp = self.layout.n_motivations, self.trips.n_customers, self.device, self.device.xp
         kernels: Any = trip_twins if device.is_gpu else trip_kernels
         dynamics = replace(step.dynamics, coefficients=device.put(step.dynamics.coefficients))

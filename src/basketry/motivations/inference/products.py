@@ -10,9 +10,9 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 from basketry.compute import simd
-from basketry.compute.jit import inline, kernel
+from basketry.compute.device import CPU, Array, Device
 from basketry.compute.pool import Pool
-from basketry.compute.simd import LANES, load, splat, store
+from basketry.motivations.inference import product_kernels, product_twins
 
 BLOCK = 1 << 17
 """Numbers in the block of rows that one thread updates at a time."""
@@ -20,7 +20,7 @@ BLOCK = 1 << 17
 
 @dataclass(frozen=True, eq=False)
 class Products:
-    """One state of q(φ)."""
+    """One state of q(φ), in the memory of its device."""
 
     counts: np.ndarray
     """Padded rows: the concentrations less the prior."""
@@ -31,126 +31,54 @@ class Products:
     negative_kl: float
     """−KL(q(φ) ‖ p(φ))."""
 
+    def fetched(self, device: Device) -> Products:
+        return Products(device.get(self.counts), device.get(self.phi), self.log_scale, self.negative_kl)
+
 
 class ProductStep:
-    """Updates q(φ) from the shards' demand, in blocks of rows on the pool."""
+    """Updates q(φ) from the shards' demand, in blocks of rows on the pool, or all at once on a GPU."""
 
-    def __init__(self, pool: Pool, prior: np.ndarray, totals: np.ndarray, n_motivations: int) -> None:
-        self.pool = pool
-        self.prior = prior.astype(np.float32)
-        self.totals = totals
-        self.n_motivations = n_motivations
-        self.real = simd.as_rows(np.ones(n_motivations))
-        self.plain = simd.rows(len(prior), n_motivations)
-        edges = np.linspace(0, len(prior), -(-self.plain.size // BLOCK) + 1).astype(int)
-        self.blocks = [slice(low, high) for low, high in pairwise(edges)]
+    def __init__(
+        self, pool: Pool, prior: np.ndarray, totals: np.ndarray, n_motivations: int, device: Device = CPU
+    ) -> None:
+        self.pool, self.n_motivations, self.device = pool, n_motivations, device
+        self.kernels: Any = product_twins if device.is_gpu else product_kernels
+        self.prior, self.totals = device.put(prior.astype(np.float32)), device.put(np.asarray(totals, np.float64))
+        self.prior_size = prior.astype(np.float32).sum(dtype=np.float64)
+        self.plain = device.rows(len(prior), n_motivations)
+        edges = np.linspace(0, len(prior), 1 + (1 if device.is_gpu else -(-self.plain.size // BLOCK))).astype(int)
+        self.blocks = [slice(low, high) for low, high in pairwise(edges.tolist())]
 
     def from_counts(self, counts: np.ndarray) -> Products:
         """The state with these counts."""
-        return self._expect(simd.as_rows(counts), counts.astype(np.float32).sum(axis=0, dtype=np.float64))
+        sizes = counts.astype(np.float32).sum(axis=0, dtype=np.float64)
+        return self._expect(self.device.put(simd.as_rows(counts)), sizes)
 
-    def update(self, old: Products, demands: list[np.ndarray], momentum: float) -> tuple[Products, float]:
+    def update(self, old: Products, demands: list[Array], momentum: float) -> tuple[Products, float]:
         """The next state, and E[log p(y | z, φ)] of the old one. Leaves `demands` zeroed."""
-        counts = simd.rows(len(self.prior), self.n_motivations)
+        counts = self.device.rows(len(self.prior), self.n_motivations)
 
         def gather(rows: slice) -> np.ndarray:
-            sums = np.zeros(counts.shape[1] + 1)
+            sums = self.device.xp.zeros(counts.shape[1] + 1)
             for demand in demands[1:]:
-                drain(demand[rows], demands[0][rows])
-            sums[-1] = extrapolate(old.phi[rows], demands[0][rows], momentum, self.plain[rows], counts[rows], sums)
-            return sums
+                self.kernels.drain(demand[rows], demands[0][rows])
+            self.kernels.extrapolate(old.phi[rows], demands[0][rows], momentum, self.plain[rows], counts[rows], sums)
+            return self.device.get(sums)
 
         sums = self.pool.sum(gather, self.blocks)
         return self._expect(counts, sums[: self.n_motivations]), sums[-1] + old.log_scale
 
-    def _expect(self, counts: np.ndarray, sizes: np.ndarray) -> Products:
-        prior_size = self.prior.sum(dtype=np.float64)
+    def _expect(self, counts: Array, sizes: np.ndarray) -> Products:
+        prior_size, device = self.prior_size, self.device
         normaliser = digamma(prior_size + sizes)
         offsets = simd.as_rows(normaliser)
         offsets[self.n_motivations :] = 1e30
-        phi = simd.rows(len(counts), self.n_motivations)
+        phi, offsets = device.rows(len(counts), self.n_motivations), device.put(offsets)
 
         def block(rows: slice) -> np.ndarray:
-            return np.array(expect(counts[rows], self.prior[rows], self.totals[rows], offsets, phi[rows]))
+            sums = self.kernels.expect(counts[rows], self.prior[rows], self.totals[rows], offsets, phi[rows])
+            return np.array(device.get(sums))
 
         log_scale, entries = self.pool.sum(block, self.blocks)
         columns = gammaln(prior_size) - gammaln(prior_size + sizes) + sizes * (normaliser - 1)
         return Products(counts, phi, log_scale, entries + columns.sum())
-
-
-@kernel
-def drain(source: np.ndarray, target: np.ndarray) -> None:
-    """Move everything in `source` to `target`."""
-    for at in range(0, source.size, LANES):
-        store(target, at, load(target, at) + load(source, at))
-        store(source, at, splat(0))
-
-
-@kernel
-def extrapolate(
-    phi: np.ndarray, demand: np.ndarray, momentum: float, plain: np.ndarray, counts: np.ndarray, sizes: np.ndarray
-) -> float:
-    """Put Φ ∘ demand in `plain`, and in `counts` the same with momentum; add up its columns in `sizes`.
-
-    Returns Σ plain · log Φ, and zeroes `demand`.
-    """
-    n_items, width = phi.shape
-    likelihood = 0.0
-    for item in range(n_items):
-        dot = splat(0)
-        for at in range(item * width, (item + 1) * width, LANES):
-            new = load(phi, at) * load(demand, at)
-            dot += new * simd.log(load(phi, at))
-            # A count that reaches zero never recovers, so momentum may at most halve it.
-            store(counts, at, simd.maximum(new + (new - load(plain, at)) * momentum, new * 0.5))
-            store(plain, at, new)
-            store(demand, at, splat(0))
-        likelihood += simd.total(dot)
-        for m in range(width):
-            sizes[m] += counts[item, m]
-    return likelihood
-
-
-@inline
-def _gamma_terms(count: Any, prior: Any) -> tuple[Any, Any]:
-    """With η = prior + count: ψ(η), and log Γ(η) − count · (ψ(η) − 1) up to a term in the prior alone.
-
-    Stirling's series at η + 4, arranged so that the terms which grow like η cancel on paper, not in float32.
-    """
-    eta = count + prior
-    outer, inner = eta * (eta + 3), (eta + 1) * (eta + 2)
-    rising = outer * inner
-    r = 1 / (eta + 4)
-    r2 = r * r
-    log_y = simd.log(eta + 4)
-    below = (eta * 2 + 3) * (outer + inner) / rising
-    below += r * 0.5 + r2 * (1 / 12 - r2 * (1 / 120 - r2 * (1 / 252 - r2 * (1 / 240))))
-    series = r * (1 / 12 - r2 * (1 / 360 - r2 * (1 / 1260 - r2 * (1 / 1680))))
-    return log_y - below, log_y * (prior + 3.5) + series - simd.log(rising) + count * below
-
-
-@kernel
-def expect(
-    counts: np.ndarray, prior: np.ndarray, totals: np.ndarray, normaliser: np.ndarray, phi: np.ndarray
-) -> tuple[float, float]:
-    """Write the scaled Φ. Returns Σ totals · log scale, and the entries' part of −KL."""
-    n_items, width = counts.shape
-    log_scale = entries = 0.0
-    unused = _gamma_terms(splat(0), prior[0])[1]
-    for item in range(n_items):
-        if item and prior[item] != prior[item - 1]:
-            unused = _gamma_terms(splat(0), prior[item])[1]
-        row = item * width
-        top, gain = splat(-np.inf), splat(0)
-        for k in range(0, width, LANES):
-            psi, term = _gamma_terms(load(counts, row + k), prior[item])
-            psi -= load(normaliser, k)
-            store(phi, row + k, psi)
-            top = simd.maximum(top, psi)
-            gain += term - unused
-        shift = simd.largest(top)
-        for k in range(0, width, LANES):
-            store(phi, row + k, simd.exp(load(phi, row + k) - shift))
-        log_scale += totals[item] * shift
-        entries += simd.total(gain)
-    return log_scale, entries
