@@ -63,7 +63,7 @@ def test_bprh_has_the_cpus_factors_and_lists_and_is_saved_without_its_device(lau
 
 
 def test_evaluate_and_discovery_pass_the_device_on(launched, basketry, tmp_path):
-    tastes.sales(n_customers=12, n_bought=4).write_csv(path := tmp_path / "sales.csv")
+    tastes.sales(n_customers=4, n_bought=24).write_csv(path := tmp_path / "sales.csv")
     assert basketry("evaluate", path, "--model", "bprh", "--device", "cuda").status == 0
     assert launched == {"take_levels", "select_best"}
     launched.clear()
