@@ -57,7 +57,7 @@ def _gist(error: Exception) -> str:
 
 
 class Gpu(Device):
-    """The first GPU that CUDA shows. All work goes on the default stream, in order; only `get` waits for it."""
+    """CuPy's current GPU. Work is queued in order, from the caller's thread; only fetching a result waits for it."""
 
     is_gpu = True
 

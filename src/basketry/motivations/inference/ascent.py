@@ -69,7 +69,8 @@ class Ascent:
         settling: int = SETTLING,
     ) -> None:
         n_items, m = counts.shape
-        self.pool, self.device, self._shards = pool, current_device(), shards
+        self.device, self._shards = current_device(), shards
+        self.pool = pool = Pool(1) if self.device.is_gpu else pool  # CuPy's choice of GPU and stream is per thread.
         self.locals = pool.map(LocalStep, [joined(shards)] if self.device.is_gpu else shards, m, self.device)
         totals = np.sum([trips.item_totals(n_items) for trips in shards], axis=0)
         self.n_purchases = float(totals.sum())
