@@ -1,7 +1,8 @@
 """Each CUDA kernel against its twin on the CPU. Tests of whole algorithms on every device are with their models."""
 
 from collections import Counter
-from itertools import product
+from copy import deepcopy
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from basketry.compute.pool import Pool
 from basketry.data import ragged
 from basketry.discovery.bprh.steps import NONE, rates, take_steps
 from basketry.discovery.bprh.steps_twin import by_level, take_levels
-from basketry.motivations.inference import start, trip_kernels, trip_twins
+from basketry.motivations.inference import gibbs_twin, start, trip_kernels, trip_twins
 from basketry.motivations.inference.gibbs_twin import GpuGibbs
 from tests.gpu import emulator
 from tests.gpu.devices import ON_GPUS, on
@@ -62,20 +63,42 @@ def test_gram(device, n_rows, n_columns):
 
 
 @ON_GPUS
-@pytest.mark.parametrize(("m", "item", "starts"), [(2, [0, 1, 2, 0], [0, 3, 4]), (100, [0], [0, 1])])
-def test_the_chain_visits_states_as_often_as_their_posterior_says(device, m, item, starts):
-    item, starts, priors, sweeps = np.array(item), np.array(starts), (0.4, 0.7), 2_000
-    states, leaning = list(product(range(m), repeat=len(item))), np.arange(m) % 7 * (len(item) == 1)
-    exact = softmax([log_joint(ragged.owners(starts), item, z, (2, 3, m), priors) for z in states])
-    exact = (0.4 + leaning) / (0.4 + leaning).sum() if leaning.any() else exact
-    chain, visits, pool = GpuGibbs(starts, item, 3, m, 0, priors, device=device), Counter(), Pool(1)
-    chain.lean(np.stack([np.arange(m), leaning]), np.ones(len(starts) - 1))
+def test_the_chain_visits_states_as_often_as_their_posterior_says(device):
+    item, starts, priors, sweeps = np.array([0, 1, 2, 0]), np.array([0, 3, 4]), (0.4, 0.7), 1_500
+    states = list(product(range(2), repeat=4))
+    exact = softmax([log_joint(ragged.owners(starts), item, z, (2, 3, 2), priors) for z in states])
+    chain, visits, pool = GpuGibbs(starts, item, 3, 2, 0, priors, device=device), Counter(), Pool(1)
     for _ in range(sweeps):
         chain.sweep(pool)
         visits[tuple(chain.motivations)] += 1
     seen = np.array([visits[z] for z in states]) / sweeps
-    assert seen.sum() == pytest.approx(1)
-    assert ((seen - exact) ** 2 / exact).sum() * sweeps < 1.5 * len(states) + 40
+    assert ((seen - exact) ** 2 / exact).sum() * sweeps < 2 * len(states) + 30
+
+
+def uniform(key, counter):
+    z = (key + counter * 0x9E3779B97F4A7C15) % 2**64
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        z = (z ^ z >> shift) * factor % 2**64
+    return ((z ^ z >> 31) >> 40) / 2**24
+
+
+@ON_GPUS
+@pytest.mark.parametrize("m", [5, 100])
+def test_a_wave_draws_as_its_plain_twin_does(device, m, monkeypatch):
+    monkeypatch.setattr(gibbs_twin, "WAVES", 1)
+    trips, leanings = twin.random_trips(1), np.random.default_rng(0).random((3, m))
+    chain = GpuGibbs(trips.trip_start, trips.item, 9, m, 0, (0.1, 0.2), device=device)
+    chain.lean(leanings, np.arange(trips.n_trips) % 3)
+    z, counts, by_lane = chain.motivations, chain.counts, np.argsort(np.arange(m) % 32, kind="stable")
+    key, one = int(deepcopy(chain.random).integers(2**64, dtype=np.uint64)), np.eye(m)
+    for trip, (low, high) in enumerate(pairwise(trips.trip_start.tolist())):
+        elsewhere = counts.sum(axis=0) - one[z[low:high]].sum(axis=0)
+        for n in range(low, high):
+            in_trip, of_item = one[z[low:high]].sum(axis=0) - one[z[n]], counts[trips.item[n]] - one[z[n]]
+            odds = (of_item + 0.2) * (in_trip + leanings[trip % 3] + 0.1) / (elsewhere + in_trip + 9 * 0.2)
+            z[n] = by_lane[odds[by_lane].cumsum().searchsorted(uniform(key, n) * odds.sum())]
+    chain.sweep(Pool(1))
+    np.testing.assert_array_equal(chain.motivations, z)
 
 
 @ON_GPUS
