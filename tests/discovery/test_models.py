@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import basketry as bk
 from basketry.data.visits import Visits
@@ -34,7 +35,8 @@ def test_lists_hold_new_products_to_the_customers_taste(model, data):
     assert len(lists.unique(["customer", "product"])) == 2_400
     assert lists.join(data.to_frame(), on=["customer", "product"]).is_empty()
     assert share_in_own_aisle(lists) > 0.9
-    assert model.recommend("c7").equals(lists.filter(customer="c7"))
+    # A matrix product rounds one row differently alone and among others.
+    assert_frame_equal(model.recommend("c7"), lists.filter(customer="c7"), check_exact=model.device == "cpu")
     scores = model.customer_factors @ model.product_factors.T
     places = data.customer_ids.codes(lists["customer"]), data.product_ids.codes(lists["product"])
     np.testing.assert_allclose(lists["score"], scores[places], atol=1e-3)
