@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from cyclopts import Parameter
 from basketry.cli.terminal import printable
 from basketry.errors import BasketryError
 from basketry.storage.address import TO_READ, is_url
-from basketry.storage.export import require_target, write_table
+from basketry.storage.export import require_target, write_parts
 from basketry.storage.postgres import require_table, write_postgres
 
 if TYPE_CHECKING:
@@ -45,15 +45,27 @@ class Output:
 
     def deliver(self, table: pl.DataFrame, formats: Mapping[str, str] | None = None) -> None:
         """Print or write the table. `formats` (column → format, such as `.1%`) apply to printing only."""
+        self.deliver_parts([table], formats)
+
+    def deliver_parts(self, parts: Iterable[pl.DataFrame], formats: Mapping[str, str] | None = None) -> None:
+        """The same for a table that comes in parts, which a file takes one by one."""
+        import polars as pl
+
         if self.out is None:
-            print_table(table, formats)
+            print_table(pl.concat(parts), formats)
             return
-        where = self.out
+        where, sizes = self.out, []
+
+        def counted(part: pl.DataFrame) -> pl.DataFrame:
+            sizes.append(len(part))
+            return part
+
+        parts = map(counted, parts)
         if is_url(self.out):
-            where = "the table " + write_postgres(table, self.out, self.table, replace=self.replace)
+            where = "the table " + write_postgres(pl.concat(parts), self.out, self.table, replace=self.replace)
         else:
-            write_table(table, Path(self.out))
-        logging.getLogger("basketry").info(f"Wrote {len(table):,} rows to {where}.")
+            write_parts(parts, Path(self.out))
+        logging.getLogger("basketry").info(f"Wrote {sum(sizes):,} rows to {where}.")
 
 
 def print_table(table: pl.DataFrame, formats: Mapping[str, str] | None = None) -> None:

@@ -40,9 +40,9 @@ def ask(signals: Signals, customers: Some, as_of: Any, history: Any, date_format
     ids = None if customers is None else list(dict.fromkeys(as_ids(customers)))
     if history is not None and not isinstance(history, list | tuple):
         history = _histories(data, history, date_format)
-        ids = list(history) if ids is None and not _is_table(as_of) else ids
+        ids = list(history) if ids is None and not is_table(as_of) else ids
     elif history is not None:
-        if (ids is not None and len(ids) != 1) or (ids is None and _is_table(as_of)):
+        if (ids is not None and len(ids) != 1) or (ids is None and is_table(as_of)):
             raise BasketryError("A history is of one customer: name one, or none.")
         ids = ids or [None]  # type: ignore[list-item]
         history = {ids[0]: history}
@@ -85,7 +85,7 @@ def _after(data: Dataset, shard: Shard) -> Visits:
     return Visits(shard.customer, time, np.array([NO_CUT]), exact=False)
 
 
-def _is_table(as_of: Any) -> bool:
+def is_table(as_of: Any) -> bool:
     if isinstance(as_of, str):
         return not re.fullmatch(r"[\d\s:./,+TZ-]*([AaPp][Mm])?\s*", as_of) or Path(as_of[:200]).is_file()
     return not (as_of is None or isinstance(as_of, date | Real | np.datetime64))
@@ -93,7 +93,7 @@ def _is_table(as_of: Any) -> bool:
 
 def _when(data: Dataset, ids: list[str] | None, as_of: Any, date_format: str | None) -> tuple[pl.Series, Any]:
     """The customers, and their visits' times if those are given."""
-    if not _is_table(as_of):
+    if not is_table(as_of):
         time = None if as_of is None else data.clock.read(as_of)
         return data.customer_ids.ids if ids is None else pl.Series(ids, dtype=pl.String), time
     from basketry.readers.visits import read_visits

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from basketry.errors import BasketryError
@@ -29,14 +31,26 @@ def require_target(path: Path) -> None:
 
 def write_table(table: pl.DataFrame, path: Path) -> None:
     """Write the format that the file's ending names. An earlier file stays until the new one is whole."""
+    write_parts([table], path)
+
+
+def write_parts(parts: Iterable[pl.DataFrame], path: Path) -> None:
+    """The same for a table that comes in parts. For CSV and Parquet, only one is in memory at a time."""
     require_target(path)
     with explaining_failure(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path.resolve()) as draft:
-            WRITERS[path.suffix.lower()](table, draft)
+            WRITERS[path.suffix.lower()](parts, draft)
 
 
-def _csv(table: pl.DataFrame, path: Path) -> None:
+def _csv(parts: Iterable[pl.DataFrame], path: Path) -> None:
+    with path.open("wb") as file:
+        for number, part in enumerate(parts):
+            # All text is quoted, so that a spreadsheet set to another separator finds no new cell inside it.
+            _defused(part).write_csv(file, include_header=not number, quote_style="non_numeric")
+
+
+def _defused(table: pl.DataFrame) -> pl.DataFrame:
     import polars as pl
     import polars.selectors as cs
 
@@ -47,14 +61,34 @@ def _csv(table: pl.DataFrame, path: Path) -> None:
     texts = cs.expand_selector(table, cs.string() | cs.categorical() | cs.enum())
     table = table.with_columns(defuse(pl.nth(table.get_column_index(name)).cast(pl.String)) for name in texts)
     table.columns = pl.select(defuse(pl.lit(pl.Series(table.columns, dtype=pl.String)))).to_series().to_list()
-    # All text is quoted, so that a spreadsheet set to another separator finds no new cell inside it.
-    table.write_csv(path, quote_style="non_numeric")
+    return table
 
 
-def _excel(table: pl.DataFrame, path: Path) -> None:
+def _parquet(parts: Iterable[pl.DataFrame], path: Path) -> None:
+    import polars as pl
+
+    with TemporaryDirectory(".tmp", ".basketry-", path.parent) as folder:
+        files: list[Path] = []
+        for part in parts:
+            files.append(Path(folder, str(len(files))))
+            part.write_parquet(files[-1])
+        if len(files) == 1:
+            files[0].rename(path)
+        else:
+            pl.scan_parquet(files, glob=False).sink_parquet(path)
+
+
+def _json(parts: Iterable[pl.DataFrame], path: Path) -> None:
+    import polars as pl
+
+    pl.concat(parts).write_json(path)
+
+
+def _excel(parts: Iterable[pl.DataFrame], path: Path) -> None:
+    import polars as pl
     from xlsxwriter import Workbook  # type: ignore[import-untyped]
 
-    if len(table) > EXCEL_ROWS:
+    if len(table := pl.concat(parts)) > EXCEL_ROWS:
         raise BasketryError(f"{len(table):,} rows are more than an Excel sheet holds: write a .csv or .parquet file.")
     content = BytesIO()
     options = {"in_memory": True, "nan_inf_to_errors": True, "default_date_format": "yyyy-mm-dd"}
@@ -69,9 +103,4 @@ def _excel(table: pl.DataFrame, path: Path) -> None:
     path.write_bytes(content.getbuffer())
 
 
-WRITERS = {
-    ".csv": _csv,
-    ".parquet": lambda table, path: table.write_parquet(path),
-    ".json": lambda table, path: table.write_json(path),
-    ".xlsx": _excel,
-}
+WRITERS = {".csv": _csv, ".parquet": _parquet, ".json": _json, ".xlsx": _excel}

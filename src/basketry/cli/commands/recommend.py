@@ -1,5 +1,6 @@
 """`basketry recommend`: customers' shelves."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,9 @@ from basketry.cli.filters import Filtering
 from basketry.cli.tables import Output
 from basketry.errors import BasketryError
 from basketry.shop.kinds import AsSet, Shelf, TailBy
+
+ROWS_AT_ONCE = 200_000
+"""Everyone's lists are made, and written, about so many rows at a time."""
 
 
 def recommend(
@@ -63,14 +67,17 @@ def recommend(
     threads
         How many CPU threads to use. By default, all that are available.
     """
+    from basketry.shop.asking import is_table
     from basketry.shop.shop import load
+    from basketry.shop.wish import USUAL_K
 
     output = output or Output()
     output.check()
-    table = load(dir).recommend(
-        customer,
-        shelf,
-        k,
+    shop = load(dir)
+    lists = partial(
+        shop.recommend,
+        shelf=shelf,
+        k=k,
         as_of=as_of,
         history=history,
         ratings=None if rate is None else dict(map(_rating, rate)),
@@ -83,7 +90,11 @@ def recommend(
         threads=threads,
         **vars(filtering or Filtering()),
     )
-    output.deliver(table, {"score": ".3f"})
+    groups = [customer]
+    if not (customer or history or rate or is_table(as_of)):
+        everyone, size = shop.data.customer_ids.ids.to_list(), max(ROWS_AT_ONCE // max(k or USUAL_K, 1), 1)
+        groups = [everyone[low : low + size] for low in range(0, len(everyone), size)] or groups
+    output.deliver_parts(map(lists, groups), {"score": ".3f"})
 
 
 def _rating(text: str) -> tuple[str, float]:
