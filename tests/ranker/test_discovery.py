@@ -202,3 +202,8 @@ def test_an_update_learns_the_links_of_a_new_product(sales):
     scored = model(data, Visits.next(data, data.customer_ids.codes(["c0", "c1"])))
     chances = scored.score[scored.product == data.product_ids.codes([f"T{SIZE}"])[0]]
     assert chances[0] > 3 * chances[1]
+
+
+def test_a_further_model_copes_with_a_window_that_has_nothing_before_it():
+    sales = themed_sales(36).with_columns(time=pl.col("time").dt.truncate("6mo"))
+    assert len(bk.fit(sales, "discovery", discover_with="bprh").recommend("c0", k=3)) == 3

@@ -57,6 +57,8 @@ def knowledge(
 
 def _fit_source(name: str, data: Dataset, threads: int, seed: int) -> Any:
     """Something with `vectors` for visits and for `products`, whose product is a score."""
+    if not data.n_customers:  # A short history's earliest window.
+        return Factors(np.full((1, 1), np.nan, np.float32), np.zeros((len(data.products), 1), np.float32))
     if name not in FACTOR_MODELS:
         return resolve_name(FORECASTS).of(data, threads, seed)
     model = resolve_name(FACTOR_MODELS[name])(seed=seed, threads=threads).fit(data)
