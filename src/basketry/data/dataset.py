@@ -178,7 +178,7 @@ class Dataset:
     @classmethod
     def from_bundle(cls, bundle: Bundle) -> Dataset:
         shards = tuple(Shard.from_bundle(shard) for _, shard in sorted(bundle["shards"].items()))
-        rest = Clock(bundle["clock"]), Audit(**bundle["audit"]), bundle["events"], Origin(**bundle.get("origin", {}))
+        rest = Clock(bundle["clock"]), Audit(**bundle["audit"]), bundle["events"], Origin(**bundle["origin"])
         return cls(bundle["products"], bundle["customers"], shards, *rest)
 
 
