@@ -7,9 +7,9 @@ BIN := .venv/bin
 demo: .venv/.demo
 	$(BIN)/basketry demo --out demo-shop
 
-# The two processes would starve each other with OpenMP threads that spin.
+# The two processes would starve each other with OpenMP threads that spin. tests/conftest.py orders the files.
 test: .venv/.dev
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

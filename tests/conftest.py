@@ -19,6 +19,14 @@ AISLES = {
     "Christmas": ["Tinsel", "Bauble", "Wreath", "Crackers", "Mince pies", "Fairy lights"],
 }
 
+TURNS = ["test_docs.py", "readers", "data", "storage", "compute", "ulsdpb", "motivations", "simulate"]
+
+
+def pytest_collection_modifyitems(items):
+    """While one process compiles every kernel for the manual's examples, the other runs tests that need few."""
+    turn = {name: place for place, name in enumerate(TURNS)}
+    items.sort(key=lambda item: turn.get(item.nodeid.split("::")[0].split("/")[1], len(TURNS)))
+
 
 @pytest.fixture(scope="session")
 def small_sales():

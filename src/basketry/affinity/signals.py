@@ -76,6 +76,7 @@ def candidates(
 ) -> Rows:
     """The `most` allowed products with the best blend of votes."""
     baskets, links, n = memory.baskets, known.links, len(allowed)
+    compared = len(baskets.order) if len(carts.product) > len(carts.askers) else 0
     tally = Tally(
         np.zeros(n, np.int32),
         np.ones(n + 1, np.int32),
@@ -83,8 +84,8 @@ def candidates(
         np.empty(((n + 1) * v.WEIGHTINGS, BALLOT), np.float32),
         np.zeros(n + 1, np.int64),
         np.zeros(n, np.float32),
-        np.zeros(len(baskets.order), np.float32),
-        np.empty(len(baskets.order) + 1, np.uint32),
+        np.zeros(compared, np.float32),
+        np.empty(compared + 1, np.uint32),
     )
     tally.ballots[: v.WEIGHTINGS] = 0
     room, end = len(numbers) * most, 0
