@@ -61,8 +61,9 @@ def fit(folder, only, threads):
 
     running = []
     for name, part in PARTS.items():
+        plain = part.model_class().fit
 
-        def measured(*arguments, name=name, plain=part.model_class().fit, **options):
+        def measured(*arguments, name=name, plain=plain, **options):
             if running:  # One part's fit may hold another's.
                 return plain(*arguments, **options)
             running.append(name)

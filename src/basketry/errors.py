@@ -1,6 +1,9 @@
 """The exceptions for a user's mistake."""
 
 from numbers import Integral
+from typing import TypeVar
+
+Learnt = TypeVar("Learnt")
 
 
 class BasketryError(ValueError):
@@ -9,6 +12,12 @@ class BasketryError(ValueError):
 
 class UnknownProduct(BasketryError):
     """An id or a name that no product of the shop has."""
+
+
+def require_fitted(learnt: Learnt | None) -> Learnt:
+    if learnt is None:
+        raise BasketryError("This model has not been fitted: call fit(data) first.")
+    return learnt
 
 
 def require_whole(name: str, value: object, low: int, high: int | None = None) -> None:

@@ -90,6 +90,6 @@ def test_the_report_shows_the_segments_and_names_no_customer(visit, shop, tmp_pa
     assert all(name in page.locator("#segments-power").inner_text() for name in shop.segments.names)
     assert page.locator("#segments-tastes .ytick").count() == 14 and fits_its_width(page)
     assert page.locator("#segments-map .scatterlayer .point").count() == 120
-    page.locator("#segments-map .updatemenu-button").last.click()
+    page.locator("#segments-map .updatemenu-button").last.press("Enter")
     page.locator("#segments-map canvas").wait_for()
     assert page.locator("#segments-map .scatterlayer .point").count() == 0

@@ -13,7 +13,7 @@ from basketry.compute.device import on_device
 from basketry.compute.pool import Pool
 from basketry.compute.settings import DeviceSettings
 from basketry.data.dataset import Dataset, require_dataset
-from basketry.errors import BasketryError, require_whole
+from basketry.errors import require_fitted, require_whole
 from basketry.motivations import describe, structure
 from basketry.motivations.fitted import Fit
 from basketry.motivations.settings import MotivationSettings
@@ -82,9 +82,7 @@ class Motivations(MotivationSettings, DeviceSettings):
 
     @property
     def _fit(self) -> Fit:
-        if self._fitted is None:
-            raise BasketryError("This model has not been fitted: call fit(data) first.")
-        return self._fitted
+        return require_fitted(self._fitted)
 
     @property
     def names(self) -> list[str]:

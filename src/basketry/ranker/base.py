@@ -15,7 +15,7 @@ from basketry.compute.settings import RunSettings
 from basketry.data import ragged
 from basketry.data.dataset import Dataset, require_dataset
 from basketry.data.visits import Scored, Visits
-from basketry.errors import BasketryError
+from basketry.errors import require_fitted
 from basketry.ranker.fitted import Fit
 from basketry.reorder.signals import Choice, Rows, Signals
 from basketry.storage.bundle import Bundle
@@ -56,9 +56,7 @@ class Ranking(RunSettings):
 
     @property
     def _fit(self) -> Fit:
-        if self._fitted is None:
-            raise BasketryError("This model has not been fitted: call fit(data) first.")
-        return self._fitted
+        return require_fitted(self._fitted)
 
     @property
     def signals(self) -> Signals:

@@ -18,7 +18,7 @@ from basketry.data.clock import DAY
 from basketry.data.dataset import Dataset
 from basketry.data.ids import spell
 from basketry.data.lists import MAX_K, Filters, Some
-from basketry.errors import BasketryError, require_whole
+from basketry.errors import BasketryError, require_fitted, require_whole
 from basketry.search.answers import Answers
 from basketry.search.codes import code_table
 from basketry.search.index import build_index
@@ -110,9 +110,7 @@ class Search(SearchSettings, RunSettings):
             return self._answers
 
     def to_bundle(self) -> Bundle:
-        if self._bundle is None:
-            raise BasketryError("This model has not been fitted: call fit(data) first.")
-        return self._bundle
+        return require_fitted(self._bundle)
 
     @classmethod
     def from_bundle(cls, bundle: Bundle, part: Callable[[str], Any]) -> Self:

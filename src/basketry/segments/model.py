@@ -14,7 +14,7 @@ from basketry.compute.settings import RunSettings
 from basketry.data.dataset import Dataset, require_dataset
 from basketry.data.history import shard_of_history
 from basketry.data.ids import as_ids
-from basketry.errors import BasketryError, require_whole
+from basketry.errors import BasketryError, require_fitted, require_whole
 from basketry.segments import atlas, describe
 from basketry.segments.customers import Customers, known
 from basketry.segments.fitted import Fit, standing
@@ -62,9 +62,7 @@ class Segments(SegmentSettings, RunSettings):
 
     @property
     def _fit(self) -> Fit:
-        if self._fitted is None:
-            raise BasketryError("This model has not been fitted: call fit(data) first.")
-        return self._fitted
+        return require_fitted(self._fitted)
 
     @property
     def names(self) -> list[str]:

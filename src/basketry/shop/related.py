@@ -14,7 +14,7 @@ from basketry.compute.pool import Pool
 from basketry.compute.settings import RunSettings
 from basketry.data.dataset import Dataset, require_dataset
 from basketry.data.lists import MAX_K, Filters, Some
-from basketry.errors import BasketryError, require_whole
+from basketry.errors import BasketryError, require_fitted, require_whole
 from basketry.shop.kinds import RelatedBy, require_kind
 from basketry.storage.bundle import Bundle
 
@@ -83,9 +83,7 @@ class Affinity(RunSettings):
 
     @property
     def _fit(self) -> tuple[CartRanker, np.ndarray]:
-        if self._fitted is None:
-            raise BasketryError("This model has not been fitted: call fit(data) first.")
-        return self._fitted
+        return require_fitted(self._fitted)
 
     @cached_property
     def _lists(self) -> RelatedLists:

@@ -20,7 +20,7 @@ from basketry.data.lists import MAX_K, Filters, Lists, Some
 from basketry.data.visits import Scored, Visits
 from basketry.discovery.factors.pairs import bought_before, purchases
 from basketry.discovery.factors.top import Index
-from basketry.errors import BasketryError, require_whole
+from basketry.errors import BasketryError, require_fitted, require_whole
 from basketry.storage.bundle import Bundle
 
 POPULAR = "Popular, as nothing is known of this customer"
@@ -99,9 +99,7 @@ class FactorModel(DeviceSettings):
 
     @property
     def _fit(self) -> Fitted:
-        if self._fitted is None:
-            raise BasketryError("This model has not been fitted: call fit(data) first.")
-        return self._fitted
+        return require_fitted(self._fitted)
 
     @property
     def customer_factors(self) -> np.ndarray:

@@ -15,6 +15,16 @@ function draw(width) {
     const drawn = width && Math.max(width, (cells_width ?? 0) + LABELS_WIDTH);
     chart.style.setProperty("--shrink", width ? width / drawn : 1);
     Plotly.react(chart, data, { ...layout, width: drawn }, { displayModeBar: false, responsive: true });
+    // Plotly's own buttons answer only to a mouse.
+    for (const button of chart.querySelectorAll(".updatemenu-button")) {
+      button.setAttribute("tabindex", 0);
+      button.setAttribute("role", "button");
+      button.onkeydown = (event) => {
+        if (event.key !== "Enter" && event.key !== " ") return;
+        event.preventDefault();
+        button.dispatchEvent(new MouseEvent("click", { bubbles: true }));
+      };
+    }
   }
 }
 
