@@ -6,7 +6,9 @@ import pytest
 
 import basketry as bk
 from basketry.data.visits import Visits
+from basketry.ranker.ceiling import ceiling_of, under
 from basketry.ranker.longtail import balance
+from basketry.ranker.proposer import Proposer
 from basketry.ranker.windows import windows
 
 THEMES, SIZE = ["Tea", "Garden", "Puzzle", "Candle", "Kite", "Yarn"], 40
@@ -207,3 +209,19 @@ def test_an_update_learns_the_links_of_a_new_product(sales):
 def test_a_further_model_copes_with_a_window_that_has_nothing_before_it():
     sales = themed_sales(36).with_columns(time=pl.col("time").dt.truncate("6mo"))
     assert len(bk.fit(sales, "discovery", discover_with="bprh").recommend("c0", k=3)) == 3
+
+
+def test_the_ceiling_keeps_the_order_and_the_usual_scores():
+    scores = np.linspace(0, 1, 1_001, dtype=np.float32)
+    pressed = under(scores, ceiling_of(scores / 10))
+    assert (np.diff(pressed) > 0).all() and (pressed[:99] == scores[:99]).all() and pressed[-1] < 0.15
+    assert (under(scores, ceiling_of(scores[:100])) == scores).all()
+
+
+def test_skipping_the_search_for_new_products_changes_no_list(small_shop, monkeypatch):
+    third = small_shop.recommend(k=3).filter(rank=3)["score"]
+    monkeypatch.setattr(bk.Discovery, "ceiling", float(third.median()))
+    searched, propose = [], Proposer.__call__
+    monkeypatch.setattr(Proposer, "__call__", lambda *given: searched.extend(given[1].number) or propose(*given))
+    short = small_shop.recommend(k=3)
+    assert 30 < len(searched) < 50 and short.equals(small_shop.recommend(k=24).filter(pl.col("rank") <= 3))

@@ -89,7 +89,7 @@ class Ranking(RunSettings):
         signals = self.signals if data is self.signals.data else Signals(data)
 
         def score(rows: Rows) -> tuple[np.ndarray, ...]:
-            chance, leaned = self._fit.scores(rows, data)
+            chance, leaned = self.scores(rows, data)
             return rows.queries.number, np.diff(rows.start), rows.product.copy(), leaned, rows.is_repeat, chance
 
         with Pool(self.threads) as pool:

@@ -5,13 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-import polars as pl
-
 from basketry.affinity.catalogue import Catalogue
 from basketry.compute.pool import Pool
 from basketry.compute.progress import progress
 from basketry.data.dataset import Dataset
 from basketry.discovery.layout import NAMES
+from basketry.ranker.ceiling import ceiling_of
 from basketry.ranker.discovery import Discovery, Found
 from basketry.ranker.examples import Examples, gather_examples, label_queries
 from basketry.ranker.fitted import Fit, Inputs
@@ -67,4 +66,6 @@ def fit_discovery(data: Dataset, settings: DiscoverySettings, pool: Pool, seed: 
             fit = learn(inputs, train, check, recipe, data, pool, seed)
         step("links")
         links, sources = know(data)
-        return fit, Found(links, catalogue, sources, tradeoff(fit, *latest, pool) if latest else pl.DataFrame())
+        assert latest
+        table, best = tradeoff(fit, *latest, pool)
+        return fit, Found(links, catalogue, sources, table, ceiling_of(best))

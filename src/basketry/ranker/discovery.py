@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,12 +15,13 @@ from basketry.data import ragged
 from basketry.data.dataset import Dataset
 from basketry.data.visits import Scored, Visits
 from basketry.ranker.base import Ranking
+from basketry.ranker.ceiling import under
 from basketry.ranker.fitted import Fit
 from basketry.ranker.links import Links
 from basketry.ranker.model import Ranker
 from basketry.ranker.proposer import Proposer, knowledge, load_source
 from basketry.ranker.settings import DiscoverySettings
-from basketry.reorder.signals import Choice, Signals
+from basketry.reorder.signals import Choice, Rows, Signals
 from basketry.storage.bundle import Bundle
 
 
@@ -32,6 +33,7 @@ class Found:
     catalogue: Catalogue
     sources: dict[str, Any]
     tradeoff: pl.DataFrame
+    ceiling: float
 
 
 @dataclass(kw_only=True)
@@ -67,8 +69,17 @@ class Discovery(DiscoverySettings, Ranking):
         model, catalogue = super().update(data), Catalogue.of(data.products)
         with Pool(self.threads) as pool:
             links, sources = knowledge(data, catalogue, self.discover_with, pool, self.seed)
-        model._found = Found(links, catalogue, sources, self._kept.tradeoff)
+        model._found = replace(self._kept, links=links, catalogue=catalogue, sources=sources)
         return model
+
+    @property
+    def ceiling(self) -> float:
+        """No score is above this: see `basketry.ranker.ceiling`."""
+        return self._kept.ceiling
+
+    def scores(self, rows: Rows, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+        chance, score = super().scores(rows, data)
+        return chance, under(score, self.ceiling)
 
     def proposer(self, data: Dataset) -> Proposer:
         return Proposer(self._kept.links, self._kept.sources, data, self._kept.catalogue)
@@ -87,14 +98,14 @@ class Discovery(DiscoverySettings, Ranking):
         found = self._kept
         sources = {name: source.to_bundle() for name, source in found.sources.items()}
         own = {"links": found.links.to_bundle(), "catalogue": found.catalogue._asdict(), "tradeoff": found.tradeoff}
-        return super().to_bundle() | own | {"sources": sources}
+        return super().to_bundle() | own | {"sources": sources, "ceiling": found.ceiling}
 
     @classmethod
     def from_bundle(cls, bundle: Bundle, part: Callable[[str], Any]) -> Self:
         model = super().from_bundle(bundle, part)
         sources: dict[str, Any] = {name: load_source(name, bundle["sources"][name]) for name in model.discover_with}
         links = Links.from_bundle(bundle["links"])
-        model._found = Found(links, Catalogue(**bundle["catalogue"]), sources, bundle["tradeoff"])
+        model._found = Found(links, Catalogue(**bundle["catalogue"]), sources, bundle["tradeoff"], bundle["ceiling"])
         return model
 
 

@@ -19,15 +19,20 @@ AMOUNTS = np.arange(11) / 10
 SCHEMA = {"method": pl.String} | dict.fromkeys(("amount", "recall", "tail_share", "coverage"), pl.Float64)
 
 
-def tradeoff(fit: Fit, signals: Signals, queries: list[Queries], choice: Choice, pool: Pool) -> pl.DataFrame:
-    """The first row, whose method is "none", is for plain lists. It is empty where no basket has a new product."""
+def tradeoff(
+    fit: Fit, signals: Signals, queries: list[Queries], choice: Choice, pool: Pool
+) -> tuple[pl.DataFrame, np.ndarray]:
+    """The table, and each visit's best score.
+
+    The first row, whose method is "none", is for plain lists. Both are empty where no basket has a new product.
+    """
     data, stride = signals.data, sum(len(one.end) for one in queries) // MOST_VISITS + 1
     queries = [one[np.arange(0, len(one.end), stride)] for one in queries]
     numbers = ragged.starts_of(np.array([len(one.end) for one in queries]))
     queries = [replace(one, number=np.arange(len(one.end)) + low) for one, low in zip(queries, numbers, strict=False)]
     wanted = np.concatenate([_first_purchases(one, signals.merchandise) for one in queries])
     if not wanted.any():
-        return pl.DataFrame(schema=SCHEMA)
+        return pl.DataFrame(schema=SCHEMA), np.zeros(0)
 
     def best(rows: Rows) -> tuple[np.ndarray, ...]:
         score = fit.scores(rows, data)[1]
@@ -47,9 +52,8 @@ def tradeoff(fit: Fit, signals: Signals, queries: list[Queries], choice: Choice,
         share = in_tail[marks].sum() / max(marks.sum(), 1)
         return method, amount, recall, share, len(np.unique(product[marks])) / max(data.n_products, 1)
 
-    return pl.DataFrame(
-        [row("none", 0), *(row(m, amount) for m in METHODS for amount in AMOUNTS)], SCHEMA, orient="row"
-    )
+    rows = [row("none", 0), *(row(m, amount) for m in METHODS for amount in AMOUNTS)]
+    return pl.DataFrame(rows, SCHEMA, orient="row"), score[np.diff(visit, prepend=-1) > 0]
 
 
 def _first_purchases(queries: Queries, merchandise: np.ndarray) -> np.ndarray:

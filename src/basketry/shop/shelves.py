@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
@@ -83,9 +83,11 @@ class Shelves:
                 found = run(asked.queries, self._mixed(wish))
             else:
                 sides = (None,) if wish.long_tail is None else ("head", "tail")
-                jobs = [self._new(wish, side, k) for side in sides]
-                jobs += [self._again(wish, k)] if wish.shelf == "next-basket" and "reorder" in self.parts else []
-                found = [part for job in jobs for part in run(asked.queries, job)]
+                found, queries = [], asked.queries
+                if wish.shelf == "next-basket" and "reorder" in self.parts:
+                    found = run(queries, self._again(wish, k))
+                    queries = _with_room(queries, found, self.part("discovery").ceiling, k, n)
+                found += [part for side in sides for part in run(queries, self._new(wish, side, k))]
             kept = run(asked.queries, self._new(wish, "unsold", min(wish.unsold, k))) if wish.unsold else []
 
         start, picked = _in_order(found, n)
@@ -141,7 +143,17 @@ class Shelves:
 
 
 def _with_baskets(queries: list[Queries], has: bool) -> list[Queries]:
-    marked = ((one, (one.end > one.first) == has) for one in queries)
+    return _kept((one, (one.end > one.first) == has) for one in queries)
+
+
+def _with_room(queries: list[Queries], found: list[Picked], ceiling: float, k: int, n: int) -> list[Queries]:
+    """The visits whose list a product with a score up to the ceiling could still enter."""
+    above = [part.visit[part.score > ceiling] for part in found]
+    has_room = np.bincount(np.concatenate([np.zeros(0, np.int64), *above]), minlength=n) < k
+    return _kept((one, has_room[one.number]) for one in queries)
+
+
+def _kept(marked: Iterable[tuple[Queries, np.ndarray]]) -> list[Queries]:
     return [one if marks.all() else one[marks] for one, marks in marked if marks.any()]
 
 
