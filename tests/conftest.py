@@ -20,10 +20,14 @@ AISLES = {
 }
 
 TURNS = ["test_docs.py", "readers", "data", "storage", "compute", "ulsdpb", "motivations", "simulate"]
+TURNS += ["web", "report", "ranker", "cli"]
 
 
 def pytest_collection_modifyitems(items):
-    """While one process compiles every kernel for the manual's examples, the other runs tests that need few."""
+    """While one process compiles every kernel for the manual's examples, the other runs tests that need few.
+
+    Long files come next, so that the two end together.
+    """
     turn = {name: place for place, name in enumerate(TURNS)}
     items.sort(key=lambda item: turn.get(item.nodeid.split("::")[0].split("/")[1], len(TURNS)))
 

@@ -111,7 +111,7 @@ def test_the_analysis_is_what_python_answers(basketry, small_folder, tmp_path, f
 
 
 def test_the_curve_of_an_automatic_choice_is_listed(basketry, small_csv, tmp_path):
-    assert basketry("fit", small_csv, "--out", tmp_path, "--motivations", "auto").status == 0
+    assert basketry("fit", small_csv, "--out", tmp_path, "--motivations", "auto", "--only", "motivations").status == 0
     lines = basketry("motivations", tmp_path, "--show", "selection").out.splitlines()
     assert [line.split()[0] for line in lines if "True" in line] == [str(len(bk.load(tmp_path).motivations.names))]
 
