@@ -31,6 +31,7 @@ def test_flags_reach_the_reader_and_the_model(basketry, small_sales, tmp_path):
     done = basketry(
         *("fit", tmp_path / "sales.parquet", "--out", tmp_path / "shop", "--products", tmp_path / "products.parquet"),
         *("--column", "customer=x", "--column", "product=y=z", "--motivations", 3, "--max-iterations", 2),
+        *("--only", "motivations"),
     )
     assert done.status == 0, done.err
     shop = bk.load(tmp_path / "shop")
