@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from harness import DATA, show, timed
 from motivations import ORIGINAL_SWEEPS, lda_sweep
 
-from basketry.readers.ulsdpb import read_purchases
+from basketry.readers.formats.ulsdpb import read_purchases
 from basketry.ulsdpb.inputs import read_trips
 
 HUNDRED = "-N_ITER 100 -N_SAVE_PER 100"

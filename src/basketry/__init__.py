@@ -19,19 +19,19 @@ if TYPE_CHECKING:
     from basketry.search.model import Search as Search
     from basketry.segments.model import Segments as Segments
     from basketry.shop.evaluation import evaluate as evaluate
-    from basketry.shop.related import Affinity as Affinity
+    from basketry.shop.related.model import Affinity as Affinity
     from basketry.shop.shop import Shop as Shop
     from basketry.shop.shop import fit as fit
     from basketry.shop.shop import load as load
-    from basketry.simulate.influence import Simulator as Simulator
-    from basketry.simulate.store import simulate_store as simulate_store
+    from basketry.simulate.influence.simulator import Simulator as Simulator
+    from basketry.simulate.store.simulator import simulate_store as simulate_store
     from basketry.web.server import serve as serve
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that the command line starts without NumPy or polars.
 _HOMES = {
-    "Affinity": "shop.related",
+    "Affinity": "shop.related.model",
     "BPRH": "discovery.bprh.model",
     "BasketryError": "errors",
     "Dataset": "data.dataset",
@@ -43,7 +43,7 @@ _HOMES = {
     "Search": "search.model",
     "Segments": "segments.model",
     "Shop": "shop.shop",
-    "Simulator": "simulate.influence",
+    "Simulator": "simulate.influence.simulator",
     "UnknownProduct": "errors",
     "evaluate": "shop.evaluation",
     "fit": "shop.shop",
@@ -52,7 +52,7 @@ _HOMES = {
     "read": "readers.read",
     "rules": "affinity.rules.tables",
     "serve": "web.server",
-    "simulate_store": "simulate.store",
+    "simulate_store": "simulate.store.simulator",
 }
 
 __all__ = sorted(_HOMES)

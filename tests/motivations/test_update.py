@@ -6,7 +6,7 @@ import pytest
 
 import basketry as bk
 from basketry.readers.merge.sales import merge
-from basketry.simulate.store import simulate_store
+from basketry.simulate.store.simulator import simulate_store
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import basketry as bk
-from basketry.readers.table import CodedRows
-from basketry.readers.tables import open_table
+from basketry.readers.columns.table import CodedRows
+from basketry.readers.formats.opening import open_table
 
 RANDOM = np.random.default_rng(0)
 SALES = pl.DataFrame({"basket": np.arange(150_000) // 5, "product": RANDOM.integers(900, size=150_000)}).with_columns(

@@ -11,8 +11,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from basketry import BasketryError, read
-from basketry.readers import table, textfile
-from basketry.readers.tables import read_table
+from basketry.readers.columns import table
+from basketry.readers.formats import textfile
+from basketry.readers.formats.opening import read_table
 
 CLEAN = """\
 InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID

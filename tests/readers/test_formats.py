@@ -13,8 +13,8 @@ import xlsxwriter
 from polars.testing import assert_frame_equal
 
 from basketry import BasketryError, read
-from basketry.readers import folder, textfile
-from basketry.readers.tables import read_table
+from basketry.readers.formats import folder, textfile
+from basketry.readers.formats.opening import read_table
 
 HEADER = ["InvoiceNo", "StockCode", "Quantity", "InvoiceDate", "UnitPrice", "CustomerID"]
 ROWS = [

@@ -15,9 +15,10 @@ from polars.testing import assert_frame_equal
 from basketry import read
 from basketry.compute import gather, native
 from basketry.errors import BasketryError
-from basketry.readers import returns, textfile
-from basketry.readers.coder import Coder
-from basketry.readers.scan import cells_of, scan
+from basketry.readers.cleaning import returns
+from basketry.readers.columns.coder import Coder
+from basketry.readers.formats import textfile
+from basketry.readers.formats.scan import cells_of, scan
 
 
 @pytest.mark.parametrize("shuffled", [False, True])

@@ -9,7 +9,7 @@ import pytest
 
 from basketry import BasketryError, read
 from basketry.data.clock import DAY, Clock
-from basketry.readers.coder import Coder
+from basketry.readers.columns.coder import Coder
 
 
 def table(**columns):

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import chi2, chi2_contingency
 
 import basketry as bk
-from basketry.simulate import influence, influence_draws
+from basketry.simulate.influence import draws
 
 
 def assert_drawn_from(chances, drawn):
@@ -38,7 +38,7 @@ def influenced(popularity, factor, allowed):
     ],
 )
 def test_each_draw_follows_the_formula(bias, law, tout, kept, monkeypatch):
-    monkeypatch.setattr(influence_draws, "KEPT", kept)
+    monkeypatch.setattr(draws, "KEPT", kept)
     simulator = bk.Simulator(500, [2, 3, 2, 4, 2], 120, 5, bias, law, law, tout=tout, seed=1).run(12_000)
     users, items = simulator.user_features, simulator.item_features
     unit = items / np.linalg.norm(items, axis=1, keepdims=True)
@@ -67,7 +67,7 @@ def test_a_seed_fixes_the_purchases_however_they_are_split(monkeypatch):
         return bk.Simulator(50, 4, 200, 6, 4, staples=0.2, series=0.2, seed=seed)
 
     whole = fresh().run(3_000).sales
-    monkeypatch.setattr(influence, "STRETCH", 700)
+    monkeypatch.setattr("basketry.simulate.influence.simulator.STRETCH", 700)
     assert fresh().run(1).run(0).run(999).run(2_000).sales.equals(whole) and not fresh(4).run(3_000).sales.equals(whole)
 
 

@@ -17,8 +17,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from basketry import BasketryError, read
-from basketry.readers import postgres as reader
-from basketry.readers.tables import read_table
+from basketry.readers.formats import postgres as reader
+from basketry.readers.formats.opening import read_table
 from basketry.storage import postgres
 from basketry.storage.postgres import write_postgres
 

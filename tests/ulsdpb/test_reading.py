@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from basketry import BasketryError
-from basketry.readers.ulsdpb import read_covariates, read_grid, read_purchases
+from basketry.readers.formats.ulsdpb import read_covariates, read_grid, read_purchases
 
 Y = "0,0,1\n0,0,1\n0,1,0\n1,2,2\n"
 

@@ -15,7 +15,7 @@ from basketry.data import ragged
 from basketry.data.clock import DAY
 from basketry.data.dataset import Dataset
 from basketry.data.shard import Shard
-from basketry.readers.names import key
+from basketry.readers.columns.names import key
 
 AT_ONCE = 64
 KINDS = ("subcategory", "producttype", "subcommoditydesc", "subclass", "productsubclass", "subgroup", "type")

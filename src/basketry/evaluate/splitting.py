@@ -51,10 +51,10 @@ def _known(ids: pl.Series, data: Dataset) -> pl.Series:
 
 
 def _basket_ids(source: Any) -> pl.Series:
-    from basketry.readers.column import load
-    from basketry.readers.roles import recognise
-    from basketry.readers.spelling import parse_ids
-    from basketry.readers.tables import open_table
+    from basketry.readers.columns.column import load
+    from basketry.readers.columns.roles import recognise
+    from basketry.readers.columns.spelling import parse_ids
+    from basketry.readers.formats.opening import open_table
 
     table = open_table(source, frame_name="the table of test baskets")
     roles: dict[str, tuple[str, ...]] = {}

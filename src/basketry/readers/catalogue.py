@@ -12,14 +12,22 @@ from basketry.data.clock import Clock
 from basketry.data.dataset import Dataset
 from basketry.data.origin import Origin
 from basketry.errors import BasketryError
-from basketry.readers.merchandise import mark_merchandise
+from basketry.readers.cleaning.merchandise import mark_merchandise
+from basketry.readers.cleaning.sides import Side, open_side, read_side
+from basketry.readers.columns.roles import (
+    DESCRIPTIONS,
+    Roles,
+    find_column,
+    named_roles,
+    no_such_column,
+    recognise,
+    unclear,
+)
+from basketry.readers.columns.table import Table
+from basketry.readers.formats.opening import open_table
 from basketry.readers.read import read
 from basketry.readers.recall import Recall
-from basketry.readers.roles import DESCRIPTIONS, Roles, find_column, named_roles, no_such_column, recognise, unclear
 from basketry.readers.settings import ReadSettings
-from basketry.readers.sides import Side, open_side, read_side
-from basketry.readers.table import Table
-from basketry.readers.tables import open_table
 
 OF_SALES = ("customer", "basket")
 NO_SALES = "No column is known as the basket or the customer, so this is read as a catalogue without sales."

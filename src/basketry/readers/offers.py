@@ -13,15 +13,15 @@ import polars as pl
 from basketry.compute.progress import log
 from basketry.data.clock import DAY
 from basketry.errors import BasketryError
-from basketry.readers.column import Column, is_missing, load
-from basketry.readers.lines import TOTAL
-from basketry.readers.names import ID, NUMBER, _each, _in_turn, key
-from basketry.readers.numbers import parse_numbers, typed
-from basketry.readers.roles import Roles, find_column, named_roles, no_such_column, recognise
-from basketry.readers.spelling import parse_ids
-from basketry.readers.table import Table
-from basketry.readers.tables import open_table
-from basketry.readers.times import parse_times
+from basketry.readers.cleaning.lines import TOTAL
+from basketry.readers.columns.column import Column, is_missing, load
+from basketry.readers.columns.names import ID, NUMBER, _each, _in_turn, key
+from basketry.readers.columns.numbers import parse_numbers, typed
+from basketry.readers.columns.roles import Roles, find_column, named_roles, no_such_column, recognise
+from basketry.readers.columns.spelling import parse_ids
+from basketry.readers.columns.table import Table
+from basketry.readers.columns.times import parse_times
+from basketry.readers.formats.opening import open_table
 
 OFFER = "offer coupon voucher promotion promo deal gutschein angebot"
 TERMS = {

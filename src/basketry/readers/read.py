@@ -15,26 +15,26 @@ from basketry.data.dataset import Dataset
 from basketry.data.events import no_events
 from basketry.data.ids import UNKNOWN
 from basketry.errors import BasketryError
-from basketry.readers.assemble import assemble
-from basketry.readers.baskets import form_baskets
-from basketry.readers.blanks import fill_orders, fill_skus, name_guests
-from basketry.readers.column import Column, is_missing
-from basketry.readers.events import event_table, read_ratings, settle_events
+from basketry.readers.cleaning.assemble import assemble
+from basketry.readers.cleaning.baskets import form_baskets
+from basketry.readers.cleaning.blanks import fill_orders, fill_skus, name_guests
+from basketry.readers.cleaning.events import event_table, read_ratings, settle_events
+from basketry.readers.cleaning.lines import parse_lines
+from basketry.readers.cleaning.measures import spare_amount
+from basketry.readers.cleaning.origin import net_and_record
+from basketry.readers.cleaning.overlap import drop_overlap
+from basketry.readers.cleaning.returns import UNMATCHED
+from basketry.readers.cleaning.sales import Sales
+from basketry.readers.cleaning.sides import Side, is_customers_name, open_side
+from basketry.readers.columns.column import Column, is_missing
+from basketry.readers.columns.numbers import parse_numbers
+from basketry.readers.columns.roles import DESCRIPTIONS, Roles, find_column, no_such_column, sales_roles, unclear
+from basketry.readers.columns.table import Table
 from basketry.readers.layouts.find import open_layout
 from basketry.readers.layouts.layout import Layout
 from basketry.readers.layouts.wide import LISTED, holds_lists, open_listed
-from basketry.readers.lines import parse_lines
-from basketry.readers.measures import spare_amount
-from basketry.readers.numbers import parse_numbers
-from basketry.readers.origin import net_and_record
-from basketry.readers.overlap import drop_overlap
 from basketry.readers.recall import Recall
-from basketry.readers.returns import UNMATCHED
-from basketry.readers.roles import DESCRIPTIONS, Roles, find_column, no_such_column, sales_roles, unclear
-from basketry.readers.sales import Sales
 from basketry.readers.settings import ReadSettings
-from basketry.readers.sides import Side, is_customers_name, open_side
-from basketry.readers.table import Table
 
 RESERVED = ("basket", "customer", "time", "product", "quantity", "amount", "_row", "_receipt", "_store", "_contents")
 NO_FAULT = {

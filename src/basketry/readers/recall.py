@@ -16,10 +16,10 @@ from typing import Any
 
 from basketry.compute.progress import log
 from basketry.errors import BasketryError
+from basketry.readers.columns.roles import DESCRIPTIONS, SALES, Roles, find_column, named_roles
+from basketry.readers.columns.table import Table
 from basketry.readers.layouts.layout import Layout
-from basketry.readers.roles import DESCRIPTIONS, SALES, Roles, find_column, named_roles
 from basketry.readers.settings import ReadSettings
-from basketry.readers.table import Table
 from basketry.storage.address import hide, is_url
 
 OF_A_KIND = ("layout", "sheet", "query")

@@ -7,11 +7,11 @@ import polars as pl
 
 from basketry.data.clock import Clock
 from basketry.errors import BasketryError
-from basketry.readers.column import Column, is_missing, load
-from basketry.readers.roles import Roles, recognise
-from basketry.readers.spelling import code_ids
-from basketry.readers.tables import open_table
-from basketry.readers.times import NO_TIME, row_times
+from basketry.readers.columns.column import Column, is_missing, load
+from basketry.readers.columns.roles import Roles, recognise
+from basketry.readers.columns.spelling import code_ids
+from basketry.readers.columns.times import NO_TIME, row_times
+from basketry.readers.formats.opening import open_table
 
 
 def read_visits(source: Any, clock: Clock, date_format: str | None = None) -> tuple[pl.Series, np.ndarray]:

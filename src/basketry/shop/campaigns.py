@@ -7,19 +7,19 @@ from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from basketry.campaigns.settings import Buyers, CampaignSettings, Maximise, OfferSettings, require_number
 from basketry.errors import BasketryError, require_whole
-from basketry.shop.campaigns_settings import Buyers, CampaignSettings, Maximise, OfferSettings, require_number
 from basketry.shop.kinds import require_kind
 from basketry.shop.parts import PARTS
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from basketry.campaigns.flyer import Catalogue
+    from basketry.campaigns.mailing import Mailing
     from basketry.campaigns.model import Chances
+    from basketry.campaigns.result import Campaign
     from basketry.data.lists import Some
-    from basketry.shop.campaigns_lists import Mailing
-    from basketry.shop.campaigns_offers import Catalogue
-    from basketry.shop.campaigns_result import Campaign
 
 PART = "campaigns"
 MOST_EACH = 100
@@ -49,7 +49,7 @@ class Campaigning:
         settings
             `start`, `end`, `days`, `control`, `do_not_contact`, `encoding`, `seed` and `threads`.
         """
-        from basketry.shop.campaigns_lists import Mailing
+        from basketry.campaigns.mailing import Mailing
 
         require_kind("choice of buyers", buyers, Buyers)
         require_whole("k", 1 if k is None else k, 1)
@@ -113,16 +113,16 @@ class Campaigning:
         sales
             Newer sales: a dataset, or anything that `basketry.read` takes, with its `options`. By default, the shop's.
         """
+        from basketry.campaigns.result import find_trial
         from basketry.data.dataset import Dataset
         from basketry.readers.read import read
-        from basketry.shop.campaigns_result import find_trial
 
         trial, sales = find_trial(campaign), self.data if sales is None else sales
         return trial.compare(sales if isinstance(sales, Dataset) and not options else read(sales, **options))
 
     def _mailing(self, offers: Any, settings: dict[str, Any], **needs: Any) -> Mailing:
+        from basketry.campaigns.mailing import Mailing
         from basketry.readers.offers import read_offers
-        from basketry.shop.campaigns_lists import Mailing
 
         chosen, catalogue = _settings(OfferSettings, settings), self._catalogue
         reading = {name: getattr(chosen, name) for name in ("columns", "date_format", "decimal", "encoding")}
@@ -131,7 +131,7 @@ class Campaigning:
 
     @cached_property
     def _catalogue(self: Any) -> Catalogue:
-        from basketry.shop.campaigns_offers import Catalogue
+        from basketry.campaigns.flyer import Catalogue
 
         for need in PARTS[PART].requires:
             if not need.is_met(self.data):

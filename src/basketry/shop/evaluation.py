@@ -20,7 +20,7 @@ from basketry.evaluate.trial import Fit, run_trial
 from basketry.ranker.settings import DiscoverySettings, RankerSettings
 from basketry.readers.read import read
 from basketry.shop.parts import PARTS, settings_for
-from basketry.shop.related_evaluation import evaluate_carts
+from basketry.shop.related.evaluation import evaluate_carts
 from basketry.shop.shop import READ_OPTIONS
 
 

@@ -66,7 +66,7 @@ PARTS = {
         prefers=((DATES, "trends"),),
     ),
     "discovery": Part("basketry.ranker.discovery:Discovery", DiscoverySettings, requires=(CUSTOMERS,)),
-    "affinity": Part("basketry.shop.related:Affinity", None),
+    "affinity": Part("basketry.shop.related.model:Affinity", None),
     "segments": Part(
         "basketry.segments.model:Segments",
         SegmentSettings,

@@ -15,7 +15,7 @@ from basketry.compute.settings import RunSettings
 from basketry.errors import BasketryError, require_whole
 from basketry.motivations.published.run import Run, initial_counts
 from basketry.motivations.settings import MAX_MOTIVATIONS, MotivationSettings, Variant
-from basketry.readers.ulsdpb import read_purchases
+from basketry.readers.formats.ulsdpb import read_purchases
 from basketry.storage.files import require_writable
 from basketry.ulsdpb import inputs, outputs
 

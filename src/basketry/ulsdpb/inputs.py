@@ -14,7 +14,7 @@ from basketry.compute.progress import log
 from basketry.errors import BasketryError
 from basketry.motivations.published.restore import Mismatch, Saved
 from basketry.motivations.trips import Trips
-from basketry.readers.ulsdpb import Purchases, read_covariates, read_grid
+from basketry.readers.formats.ulsdpb import Purchases, read_covariates, read_grid
 
 LARGEST_SCALE = 5e6
 """A covariate's root mean square. Beyond it, its squares drown the other columns' in float64."""

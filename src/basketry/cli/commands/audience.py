@@ -5,8 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from basketry.campaigns.settings import Buyers
 from basketry.cli.commands.campaign import Mail, Terms
-from basketry.shop.campaigns_settings import Buyers
 
 
 def audience(

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
+from basketry.campaigns.settings import RECORD, CampaignSettings, Maximise, OfferSettings
 from basketry.cli.options import Reading, _pairs, flags
 from basketry.cli.tables import Output
 from basketry.errors import BasketryError
-from basketry.shop.campaigns_settings import RECORD, CampaignSettings, Maximise, OfferSettings
 from basketry.storage.address import is_url
 from basketry.storage.export import require_target
 from basketry.storage.manifest import MANIFEST
 
 if TYPE_CHECKING:
-    from basketry.shop.campaigns_result import Campaign
+    from basketry.campaigns.result import Campaign
 
 campaign = App(name="campaign", help="Choose who gets which offer, and measure what it did.")
 
@@ -60,7 +60,7 @@ class Mail(Output):
             require_target(Path(f"{self.record.removesuffix(RECORD)}{RECORD}"))
 
     def send(self, campaign: "Campaign") -> None:
-        from basketry.shop.campaigns_result import record_of
+        from basketry.campaigns.result import record_of
 
         styles = {"score": ".3f", "relevance": ".3f", "expected_cost": ".2f"}
         self.deliver(campaign.table, styles)
@@ -150,7 +150,7 @@ def measure(list: Path, input: str, /, *, reading: Reading | None = None, output
     input
         Sales from the campaign's dates: an export, or the folder of a shop that has them.
     """
-    from basketry.shop.campaigns_result import find_trial
+    from basketry.campaigns.result import find_trial
     from basketry.shop.shop import load
 
     (output := output or Output()).check()

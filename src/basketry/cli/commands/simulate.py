@@ -11,8 +11,8 @@ from cyclopts import App, Parameter
 from basketry.cli.options import flags
 from basketry.cli.tables import print_table
 from basketry.cli.terminal import printable
-from basketry.simulate.influence_settings import InfluenceSettings
-from basketry.simulate.settings import StoreSettings
+from basketry.simulate.influence.settings import InfluenceSettings
+from basketry.simulate.store.settings import StoreSettings
 from basketry.storage.files import require_empty
 
 simulate = App(name="simulate", help="Make up a shop whose truth is known.")
@@ -33,7 +33,7 @@ def store(*, out: Path = Path("store"), size: Size | None = None) -> None:
     out
         A new or empty folder, for sales.csv, products.csv, customers.csv and truth/.
     """
-    from basketry.simulate.store import simulate_store
+    from basketry.simulate.store.simulator import simulate_store
 
     out = out.expanduser()
     require_empty(out)
@@ -62,7 +62,7 @@ def influence(*, out: Path = Path("influence"), purchases: int = 20_000, populat
     purchases
         How many purchases to draw, repeats included.
     """
-    from basketry.simulate.influence import Simulator, require_room
+    from basketry.simulate.influence.simulator import Simulator, require_room
 
     require_room(out := out.expanduser())
     simulator = Simulator(**vars(population or Population())).run(purchases)

@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from basketry.errors import BasketryError
-from basketry.readers.archive import unpack
+from basketry.readers.columns.names import is_known
+from basketry.readers.columns.table import Table
+from basketry.readers.formats.archive import unpack
+from basketry.readers.formats.opening import Scratch, is_archive, open_table, open_unpacked
 from basketry.readers.layouts.folder import Folder
 from basketry.readers.layouts.headless import open_headless
 from basketry.readers.layouts.instacart import open_instacart
 from basketry.readers.layouts.layout import Layout
+from basketry.readers.layouts.linked import open_related
 from basketry.readers.layouts.lists import open_lists
-from basketry.readers.layouts.related import open_related
 from basketry.readers.layouts.shopify import open_shopify
 from basketry.readers.layouts.ulsdpb import open_ulsdpb
 from basketry.readers.layouts.wide import open_wide
-from basketry.readers.names import is_known
 from basketry.readers.settings import ReadSettings
-from basketry.readers.table import Table
-from basketry.readers.tables import Scratch, is_archive, open_table, open_unpacked
 
 FOLDERS = (open_instacart, open_ulsdpb, open_related)
 """Each gives None for a folder that is not its kind."""

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from basketry.errors import BasketryError
-from basketry.readers.folder import STRAY, check_files
-from basketry.readers.names import key
-from basketry.readers.table import listed
+from basketry.readers.columns.names import key
+from basketry.readers.columns.table import listed
+from basketry.readers.formats.folder import STRAY, check_files
 
 ENDINGS = ("parquet", "csv", "csv.gz", "csv.zip", "tsv", "tsv.gz", "txt", "txt.gz", "jsonl", "xlsx")
 """Of two copies of one table, the one whose ending comes first is read."""

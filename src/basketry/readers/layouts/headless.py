@@ -9,10 +9,10 @@ from pathlib import Path
 import polars as pl
 
 from basketry.errors import BasketryError
-from basketry.readers.names import is_known
+from basketry.readers.columns.names import is_known
+from basketry.readers.columns.table import Table, tidy_header
+from basketry.readers.formats.textfile import TextFile
 from basketry.readers.settings import ReadSettings
-from basketry.readers.table import Table, tidy_header
-from basketry.readers.textfile import TextFile
 
 NUMBER = re.compile(r"[0-9][-0-9.,:/ T]*")
 

@@ -10,17 +10,17 @@ import polars as pl
 
 from basketry.data.clock import DAY, HOUR
 from basketry.errors import BasketryError
-from basketry.readers.coder import encode
-from basketry.readers.column import Column
+from basketry.readers.columns.coder import encode
+from basketry.readers.columns.column import Column
+from basketry.readers.columns.numbers import parse_numbers
+from basketry.readers.columns.roles import find_column
+from basketry.readers.columns.spelling import code_ids, parse_ids
+from basketry.readers.columns.table import Table, check_rows
+from basketry.readers.formats.opening import open_table
 from basketry.readers.layouts.folder import Folder
 from basketry.readers.layouts.joins import looked_up, required, rows_in
 from basketry.readers.layouts.layout import Layout, in_memory, only, spread
-from basketry.readers.numbers import parse_numbers
-from basketry.readers.roles import find_column
 from basketry.readers.settings import ReadSettings
-from basketry.readers.spelling import code_ids, parse_ids
-from basketry.readers.table import Table, check_rows
-from basketry.readers.tables import open_table
 
 TIME = "days since first order"
 TRIPS = ("weekday", "time of day")

@@ -5,10 +5,10 @@ import polars as pl
 
 from basketry.data.ids import IdMap
 from basketry.errors import BasketryError
-from basketry.readers.column import Column, load
-from basketry.readers.roles import find_column
-from basketry.readers.spelling import code_ids, parse_ids
-from basketry.readers.table import Table
+from basketry.readers.columns.column import Column, load
+from basketry.readers.columns.roles import find_column
+from basketry.readers.columns.spelling import code_ids, parse_ids
+from basketry.readers.columns.table import Table
 
 
 def required(table: Table, names: str) -> dict[str, Column]:

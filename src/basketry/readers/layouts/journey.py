@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from basketry.readers.columns.roles import find_column
+from basketry.readers.columns.table import Table
 from basketry.readers.layouts.joins import required
 from basketry.readers.layouts.layout import in_memory
-from basketry.readers.roles import find_column
-from basketry.readers.table import Table
 
 SPELLINGS = ("product_category product_type package_size", "commodity_desc sub_commodity_desc curr_size_of_product")
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from basketry.readers.column import Column, load
-from basketry.readers.roles import SALES
-from basketry.readers.table import Table
+from basketry.readers.columns.column import Column, load
+from basketry.readers.columns.roles import SALES
+from basketry.readers.columns.table import Table
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from basketry.errors import BasketryError
-from basketry.readers.column import MISSING, by_distinct
+from basketry.readers.columns.column import MISSING, by_distinct
+from basketry.readers.columns.names import is_known
+from basketry.readers.columns.table import check_rows
+from basketry.readers.formats.textfile import TextFile
 from basketry.readers.layouts.layout import Layout, in_memory, only
-from basketry.readers.names import is_known
-from basketry.readers.table import check_rows
-from basketry.readers.textfile import TextFile
 
 HEAD_LINES = 2_000
 BATCH = 100_000

@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from basketry.readers.column import Column, is_missing, load
+from basketry.readers.columns.column import Column, is_missing, load
+from basketry.readers.columns.numbers import parse_numbers
+from basketry.readers.columns.roles import find_column
+from basketry.readers.columns.spelling import code_ids
+from basketry.readers.columns.table import Table
 from basketry.readers.layouts.layout import Layout, only, widened
-from basketry.readers.numbers import parse_numbers
-from basketry.readers.roles import find_column
 from basketry.readers.settings import ReadSettings
-from basketry.readers.spelling import code_ids
-from basketry.readers.table import Table
 
 STATUS = "order status"
 NOT_SOLD = ["refunded", "voided", "expired"]

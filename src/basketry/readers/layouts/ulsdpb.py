@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from basketry.data import ragged
-from basketry.readers.coder import encode
-from basketry.readers.column import Column
+from basketry.readers.columns.coder import encode
+from basketry.readers.columns.column import Column
+from basketry.readers.formats.ulsdpb import IDS, read_covariates, read_purchases
 from basketry.readers.layouts.folder import Folder
 from basketry.readers.layouts.layout import Layout, in_memory, only, spread, widened
 from basketry.readers.settings import ReadSettings
-from basketry.readers.ulsdpb import IDS, read_covariates, read_purchases
 
 NOTES = ("y.csv gives the order of each customer's baskets, but no dates. A repeated line is another unit.",)
 

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from basketry.readers.column import MISSING, Column, is_missing, load
+from basketry.readers.columns.column import MISSING, Column, is_missing, load
+from basketry.readers.columns.names import NAMES, is_known, key
+from basketry.readers.columns.roles import DESCRIPTIONS, Roles, recognise
+from basketry.readers.columns.table import Table, check_rows, listed
 from basketry.readers.layouts.layout import Layout, in_memory, spread, widened
 from basketry.readers.layouts.lists import are_baskets
-from basketry.readers.names import NAMES, is_known, key
-from basketry.readers.roles import DESCRIPTIONS, Roles, recognise
-from basketry.readers.table import Table, check_rows, listed
 
 NUMBERED = re.compile(r"(item|product|article|sku)[0-9]+")
 LISTS = re.compile(r"(item|product|sku)(s|s?lists?|names|ids|spurchased|sbought)|purchased(items|products)")

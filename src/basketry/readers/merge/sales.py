@@ -18,6 +18,7 @@ from basketry.data.clock import DAY
 from basketry.data.dataset import Dataset
 from basketry.data.ids import IdMap
 from basketry.data.origin import Origin
+from basketry.readers.cleaning.returns import UNMATCHED
 from basketry.readers.layouts.wide import ROW
 from basketry.readers.merge.book import OWN, Book, coded, extended, stacked
 from basketry.readers.merge.checks import require_alike, require_going_on
@@ -25,7 +26,6 @@ from basketry.readers.merge.matching import NEW, high_water, match, unseen
 from basketry.readers.merge.tables import in_type_of, merge_customers, merge_products
 from basketry.readers.merge.undoing import cancellations, netted, uncancelled
 from basketry.readers.recall import Recall
-from basketry.readers.returns import UNMATCHED
 
 PAIR = ["basket", "product"]
 RETURN = ["receipt", "customer", "product", "quantity"]

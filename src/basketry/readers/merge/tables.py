@@ -6,7 +6,7 @@ import polars as pl
 from basketry.data.build import CATALOGUE
 from basketry.data.dataset import Dataset
 from basketry.data.ids import UNKNOWN, IdMap
-from basketry.readers.merchandise import mark_merchandise
+from basketry.readers.cleaning.merchandise import mark_merchandise
 from basketry.readers.recall import Recall
 from basketry.readers.settings import ReadSettings
 

@@ -6,9 +6,9 @@ import polars as pl
 from basketry.data.clock import DAY, Clock
 from basketry.data.ids import UNKNOWN, IdMap
 from basketry.data.origin import LINES, Origin
+from basketry.readers.cleaning.returns import net_returns
+from basketry.readers.cleaning.sales import Sales
 from basketry.readers.merge.book import Book, pairs_of
-from basketry.readers.returns import net_returns
-from basketry.readers.sales import Sales
 
 
 def cancellations(old: Origin, new: Origin, book: Book, ids: IdMap, is_later: bool) -> pl.DataFrame:

@@ -13,17 +13,17 @@ from typing import Annotated, Any, Literal
 import polars as pl
 from pydantic import BaseModel, Field, ValidationError
 
+from basketry.campaigns.flyer import LONGEST, USUAL_DAYS
+from basketry.campaigns.result import Campaign
+from basketry.campaigns.settings import RECORD, Buyers, Maximise
 from basketry.errors import BasketryError
-from basketry.readers.archive import is_workbook, open_zip
+from basketry.readers.formats.archive import is_workbook, open_zip
+from basketry.readers.formats.opening import EMPTY_ZIP, ZIP
+from basketry.readers.formats.textfile import GZIP
 from basketry.readers.offers import read_offers
-from basketry.readers.tables import EMPTY_ZIP, ZIP
-from basketry.readers.textfile import GZIP
 from basketry.report.panels import Panel, Row
 from basketry.report.wording import calm, counted, number
 from basketry.shop.campaigns import MOST_EACH, PART
-from basketry.shop.campaigns_offers import LONGEST, USUAL_DAYS
-from basketry.shop.campaigns_result import Campaign
-from basketry.shop.campaigns_settings import RECORD, Buyers, Maximise
 from basketry.shop.parts import PARTS
 from basketry.shop.shop import Shop
 from basketry.storage.export import write_table

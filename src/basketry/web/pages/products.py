@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 from starlette.datastructures import QueryParams
 
+from basketry.campaigns.flyer import USUAL_DAYS
+from basketry.campaigns.settings import Buyers
 from basketry.data.clock import DAY
 from basketry.data.lists import Filters, Lists
 from basketry.data.rhythm import LENGTHS
@@ -16,8 +18,6 @@ from basketry.errors import BasketryError, UnknownProduct
 from basketry.report import plots
 from basketry.report.panels import FEW, Panel
 from basketry.report.wording import Periods, calm, counted, percent
-from basketry.shop.campaigns_offers import USUAL_DAYS
-from basketry.shop.campaigns_settings import Buyers
 from basketry.shop.needs import CUSTOMERS, ORDER, Need
 from basketry.shop.parts import GAPS
 from basketry.shop.shop import Shop

@@ -1,0 +1,1 @@
+"""A table's columns: which plays which role, and its values as ids, numbers and times."""

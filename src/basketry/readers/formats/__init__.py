@@ -1,0 +1,1 @@
+"""Wherever a table is kept: text, workbooks, Parquet, frames, folders and PostgreSQL."""

@@ -1,0 +1,1 @@
+"""What goes with a product or a cart: the affinity part of a shop."""

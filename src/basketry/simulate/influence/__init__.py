@@ -1,0 +1,1 @@
+"""Purchases that follow from known similarities between products."""

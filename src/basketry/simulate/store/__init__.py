@@ -1,0 +1,1 @@
+"""A store drawn from the motivation model."""
