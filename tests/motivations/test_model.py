@@ -150,7 +150,7 @@ def test_one_wild_value_does_not_flatten_a_covariate():
         ({"n_motivations": 25}, "only 24 products"),
         ({"n_motivations": 0}, "from 1 to 500"),
         ({"n_motivations": 2.5}, "whole number"),
-        ({"variant": "VAR"}, "choose FULL"),
+        ({"variant": "VAR"}, "choose from FULL"),
         ({"min_baskets": 10_000}, "lower --min-baskets"),
         ({"product_prior": 0}, "product_prior"),
     ],

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 from basketry import BasketryError, read
 from basketry.readers.columns import table
 from basketry.readers.formats import textfile
-from basketry.readers.formats.opening import read_table
+from tests.readers.whole import read_table
 
 CLEAN = """\
 InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID

@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 
 from basketry import BasketryError, read
 from basketry.readers.formats import folder, textfile
-from basketry.readers.formats.opening import read_table
+from tests.readers.whole import read_table
 
 HEADER = ["InvoiceNo", "StockCode", "Quantity", "InvoiceDate", "UnitPrice", "CustomerID"]
 ROWS = [

@@ -41,7 +41,7 @@ def test_an_unclear_role_lists_the_columns_and_the_flag(parse, bought):
 
 def test_options_are_checked(parse):
     for options, message in [
-        ({"colums": {}}, "no option 'colums'"),
+        ({"colums": {}}, "'colums': use columns"),
         ({"columns": {"client": "x"}}, "no role 'client'"),
         ({"columns": {"brand": "x"}}, "no column 'x'"),
         ({"trip_columns": "x"}, "no column 'x'"),

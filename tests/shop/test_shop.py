@@ -5,8 +5,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import basketry as bk
+from basketry.readers.source import READ_OPTIONS
 from basketry.shop.parts import PARTS, Part, plan, setting_kinds
-from basketry.shop.shop import READ_OPTIONS
 from basketry.storage.saved import SavedShop
 
 

@@ -18,9 +18,9 @@ from polars.testing import assert_frame_equal
 
 from basketry import BasketryError, read
 from basketry.readers.formats import postgres as reader
-from basketry.readers.formats.opening import read_table
 from basketry.storage import postgres
 from basketry.storage.postgres import write_postgres
+from tests.readers.whole import read_table
 
 PASSWORD = "hunter2@hunter3/hunter4:#%"
 

@@ -3,22 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Literal
 
 from basketry.compute.settings import RunSettings
-from basketry.errors import BasketryError
+from basketry.errors import require_number
 
 RECORD = ".campaign.json"
 Buyers = Literal["both", "existing", "new"]
 Maximise = Literal["relevance", "chance"]
-
-
-def require_number(name: str, value: object, low: float, high: float | None = None) -> None:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not is_number or not low <= value <= (value if high is None else high):  # type: ignore[operator]
-        span = f"of {low:g} or more" if high is None else f"from {low:g} to {high:g}"
-        raise BasketryError(f"{name} is {value!r}: give a number {span}.")
 
 
 @dataclass(kw_only=True)

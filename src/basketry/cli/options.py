@@ -26,7 +26,7 @@ def flags(title: str, place: int) -> Parameter:
     )
 
 
-def _pairs(flag: str, texts: Iterable[str]) -> dict[str, str]:
+def named_values(flag: str, texts: Iterable[str]) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for text in texts:
         key, equals, value = text.partition("=")
@@ -55,8 +55,8 @@ class Reading(ReadSettings):
     events: Annotated[tuple[str, ...], Parameter(name="--event", metavar="NAME=KIND")] = ()  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
-        self.events = _pairs("--event", self.events)  # type: ignore[assignment]
-        self.columns = _pairs("--column", self.columns)  # type: ignore[assignment]
+        self.events = named_values("--event", self.events)  # type: ignore[assignment]
+        self.columns = named_values("--column", self.columns)  # type: ignore[assignment]
         super().__post_init__()
 
     def read(self, source: str) -> Dataset:

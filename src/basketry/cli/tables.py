@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING
 from cyclopts import Parameter
 
 from basketry.cli.terminal import printable
+from basketry.compute.progress import log
 from basketry.errors import BasketryError
 from basketry.storage.address import TO_READ, is_url
 from basketry.storage.export import require_target, write_parts
@@ -65,7 +65,7 @@ class Output:
             where = "the table " + write_postgres(pl.concat(parts), self.out, self.table, replace=self.replace)
         else:
             write_parts(parts, Path(self.out))
-        logging.getLogger("basketry").info(f"Wrote {sum(sizes):,} rows to {where}.")
+        log.info(f"Wrote {sum(sizes):,} rows to {where}.")
 
 
 def print_table(table: pl.DataFrame, formats: Mapping[str, str] | None = None) -> None:

@@ -1,9 +1,9 @@
 """How to test. The command line builds its flags and help from these settings."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
-from basketry.errors import BasketryError, require_whole
+from basketry.errors import BasketryError, require_choice, require_whole
 
 Task = Literal["next-basket", "buy-again", "discover", "cart"]
 SplitKind = Literal["time", "last", "folds", "given", "held-out"]
@@ -60,9 +60,9 @@ class EvaluationSettings:
     max_tests: int = 50_000
 
     def __post_init__(self) -> None:
-        for name, choices in (("task", get_args(Task)), ("split", get_args(SplitKind))):
-            if (value := getattr(self, name)) not in choices and (name, value) != ("split", None):
-                raise BasketryError(f"There is no {name} {value!r}: choose from {', '.join(choices)}.")
+        require_choice("task", self.task, Task)
+        if self.split is not None:
+            require_choice("split", self.split, SplitKind)
         require_whole("k", self.k, 1, 1_000)
         require_whole("the most tests", self.max_tests, 1)
         if self.folds is not None:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from math import isfinite
-from typing import Literal, get_args
+from typing import Literal
 
-from basketry.errors import BasketryError, require_whole
+from basketry.errors import BasketryError, require_choice, require_number, require_whole
 
 Variant = Literal["FULL", "NO_VAR", "LDA_X"]
 
@@ -58,9 +58,7 @@ class MotivationSettings:
             require_whole("min_baskets", self.min_baskets, 1)
         require_whole("sweeps", self.sweeps, 1)
         require_whole("max_iterations", self.max_iterations, 1)
-        if self.variant not in get_args(Variant):
-            raise BasketryError(f"There is no variant {self.variant!r}: choose FULL, NO_VAR or LDA_X.")
-        if not 1e-9 <= self.product_prior <= 1e3:
-            raise BasketryError(f"product_prior is {self.product_prior}: give a number from 1e-9 to 1000.")
+        require_choice("variant", self.variant, Variant)
+        require_number("product_prior", self.product_prior, 1e-9, 1e3)
         if not (isfinite(self.tolerance) and self.tolerance >= 0):
             raise BasketryError(f"tolerance is {self.tolerance}: give a number of 0 or more.")

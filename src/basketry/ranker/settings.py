@@ -1,9 +1,9 @@
 """The ranker's settings. The command line builds its flags and help from them."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
-from basketry.errors import BasketryError
+from basketry.errors import require_choice, require_number
 
 Effort = Literal["quick", "default", "thorough"]
 Source = Literal["bprh", "ratings", "neural", "motivations"]
@@ -22,8 +22,7 @@ class EffortSettings:
     effort: Effort = "default"
 
     def __post_init__(self) -> None:
-        if self.effort not in get_args(Effort):
-            raise BasketryError(f"There is no effort {self.effort!r}: choose quick, default or thorough.")
+        require_choice("effort", self.effort, Effort)
 
 
 @dataclass(kw_only=True)
@@ -42,10 +41,8 @@ class DiscoverySettings(EffortSettings):
         EffortSettings.__post_init__(self)
         names = [self.discover_with] if isinstance(self.discover_with, str) else self.discover_with
         self.discover_with = tuple(dict.fromkeys(names))
-        if unknown := [name for name in names if name not in get_args(Source)]:
-            raise BasketryError(
-                f"There is no model {unknown[0]!r} to discover with: choose from {', '.join(get_args(Source))}."
-            )
+        for name in names:
+            require_choice("model to discover with called", name, Source)
 
 
 @dataclass(kw_only=True)
@@ -68,7 +65,5 @@ class RankerSettings(EffortSettings):
 
     def __post_init__(self) -> None:
         EffortSettings.__post_init__(self)
-        if not 0.01 <= self.beta <= 100:
-            raise BasketryError(f"beta is {self.beta}: give a number from 0.01 to 100.")
-        if not 0 <= self.tune <= 10_000:
-            raise BasketryError(f"tune is {self.tune}: give a number of minutes from 0 to 10,000.")
+        require_number("beta", self.beta, 0.01, 100)
+        require_number("tune", self.tune, 0, 10_000)

@@ -15,7 +15,7 @@ from basketry.data.clock import DAY
 from basketry.errors import BasketryError
 from basketry.readers.cleaning.lines import TOTAL
 from basketry.readers.columns.column import Column, is_missing, load
-from basketry.readers.columns.names import ID, NUMBER, _each, _in_turn, key
+from basketry.readers.columns.names import ID, NUMBER, each, in_turn, key
 from basketry.readers.columns.numbers import parse_numbers, typed
 from basketry.readers.columns.roles import Roles, find_column, named_roles, no_such_column, recognise
 from basketry.readers.columns.spelling import parse_ids
@@ -25,20 +25,20 @@ from basketry.readers.formats.opening import open_table
 
 OFFER = "offer coupon voucher promotion promo deal gutschein angebot"
 TERMS = {
-    "offer": [_each(OFFER, f"{ID} {NUMBER} upc"), _each(OFFER), _each(OFFER, "name title")],
+    "offer": [each(OFFER, f"{ID} {NUMBER} upc"), each(OFFER), each(OFFER, "name title")],
     "start": [
-        _each("start starts begin begins from validfrom beginn von gultigab firstday")
-        | _each("start starts begin from", "date day at on")
-        | _each(f"{OFFER} date sale", "start from startdate")
+        each("start starts begin begins from validfrom beginn von gultigab firstday")
+        | each("start starts begin from", "date day at on")
+        | each(f"{OFFER} date sale", "start from startdate")
     ],
     "end": [
-        _each("end ends until to validto validuntil validthrough expires expiry expiration ende bis gultigbis lastday")
-        | _each("end ends to expiry expires expiration", "date day at on")
-        | _each(f"{OFFER} date sale", "end to enddate")
+        each("end ends until to validto validuntil validthrough expires expiry expiration ende bis gultigbis lastday")
+        | each("end ends to expiry expires expiration", "date day at on")
+        | each(f"{OFFER} date sale", "end to enddate")
     ],
-    "days": [_each("days duration durationdays validdays")],
-    "stock": _in_turn("stock couponstock limit copies cap max maximum maxcoupons quantity qty available supply anzahl"),
-    "cost": _in_turn(
+    "days": [each("days duration durationdays validdays")],
+    "stock": in_turn("stock couponstock limit copies cap max maximum maxcoupons quantity qty available supply anzahl"),
+    "cost": in_turn(
         "cost costperredemption redemptioncost couponcost value facevalue couponvalue discount discountamount "
         "discountvalue amountoff saving savings amount rabatt wert"
     ),

@@ -1,6 +1,6 @@
 """From an export of sales, and any side tables, to a dataset."""
 
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from basketry.data.clock import Clock
 from basketry.data.dataset import Dataset
 from basketry.data.events import no_events
 from basketry.data.ids import UNKNOWN
-from basketry.errors import BasketryError
+from basketry.errors import BasketryError, require_known
 from basketry.readers.cleaning.assemble import assemble
 from basketry.readers.cleaning.baskets import form_baskets
 from basketry.readers.cleaning.blanks import fill_orders, fill_skus, name_guests
@@ -35,6 +35,7 @@ from basketry.readers.layouts.layout import Layout
 from basketry.readers.layouts.wide import LISTED, holds_lists, open_listed
 from basketry.readers.recall import Recall
 from basketry.readers.settings import ReadSettings
+from basketry.readers.source import READ_OPTIONS
 
 RESERVED = ("basket", "customer", "time", "product", "quantity", "amount", "_row", "_receipt", "_store", "_contents")
 NO_FAULT = {
@@ -71,9 +72,7 @@ def read(
 
 
 def read_settings(options: dict[str, Any]) -> ReadSettings:
-    known = [field.name for field in fields(ReadSettings)]
-    if unknown := sorted(options.keys() - known):
-        raise BasketryError(f"read has no option {unknown[0]!r}: choose from products, customers, {', '.join(known)}.")
+    require_known(options, READ_OPTIONS)
     return ReadSettings(**options)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from basketry.errors import BasketryError
+from basketry.errors import BasketryError, require_choice
 
 ROLES = (
     "customer",
@@ -76,8 +76,7 @@ class ReadSettings:
             raise BasketryError(f"columns is {self.columns!r}: give a dict such as {{'customer': 'Member'}}.")
         self.columns = {str(role).strip().lower(): str(name or "") for role, name in (self.columns or {}).items()}
         for role in self.columns:
-            if role not in ROLES:
-                raise BasketryError(f"There is no role {role!r}: choose from {', '.join(ROLES)}.")
+            require_choice("role", role, ROLES)
         if not isinstance(self.events or {}, Mapping):
             raise BasketryError(f"events is {self.events!r}: give a dict such as {{'pv': 'view'}}.")
         self.events = {str(name).strip(): str(kind).strip().lower() for name, kind in (self.events or {}).items()}

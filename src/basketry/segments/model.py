@@ -15,6 +15,7 @@ from basketry.data.dataset import Dataset, require_dataset
 from basketry.data.history import shard_of_history
 from basketry.data.ids import as_ids
 from basketry.errors import BasketryError, require_fitted, require_whole
+from basketry.readers.source import as_dataset
 from basketry.segments import atlas, describe
 from basketry.segments.customers import Customers, known
 from basketry.segments.fitted import Fit, standing
@@ -173,9 +174,7 @@ def _is_familiar(data: Dataset, own: Dataset) -> bool:
 
 def _in_catalogue(sales: Any, own: Dataset) -> Dataset:
     """Other sales, in which a product that the shop knows is what the shop takes it for."""
-    from basketry.readers.read import read
-
-    data = sales if isinstance(sales, Dataset) else read(sales)
+    data = as_dataset(sales, {})
     codes = pl.Series(_codes(data, own)).replace(-1, None)
     columns = (own.products[name].gather(codes).fill_null(data.products[name]) for name in (*LEVELS, "merchandise"))
     return replace(data, products=data.products.with_columns(columns))

@@ -1,9 +1,9 @@
 """The segments' settings. The command line builds its flags and help from them."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
-from basketry.errors import BasketryError, require_whole
+from basketry.errors import BasketryError, require_choice, require_whole
 
 Recipe = Literal["shares", "counts"]
 
@@ -35,7 +35,6 @@ class SegmentSettings:
     def __post_init__(self) -> None:
         if self.n_segments != "auto":
             require_whole("the number of segments", self.n_segments, 1, MAX_SEGMENTS)
-        if self.segment_recipe not in get_args(Recipe):
-            raise BasketryError(f"There is no segment recipe {self.segment_recipe!r}: choose shares or counts.")
+        require_choice("segment recipe", self.segment_recipe, Recipe)
         if self.segment_recipe == "counts" and (self.segment_habits or self.segment_motivations):
             raise BasketryError("The recipe counts is fixed: leave out --segment-habits and --segment-motivations.")

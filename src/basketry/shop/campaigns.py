@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from basketry.campaigns.settings import Buyers, CampaignSettings, Maximise, OfferSettings, require_number
-from basketry.errors import BasketryError, require_whole
-from basketry.shop.kinds import require_kind
-from basketry.shop.parts import PARTS
+from basketry.campaigns.settings import Buyers, CampaignSettings, Maximise, OfferSettings
+from basketry.errors import BasketryError, require_choice, require_known, require_number, require_whole
+from basketry.readers.source import as_dataset
+from basketry.shop.parts import PARTS, names_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -51,7 +50,7 @@ class Campaigning:
         """
         from basketry.campaigns.mailing import Mailing
 
-        require_kind("choice of buyers", buyers, Buyers)
+        require_choice("choice of buyers", buyers, Buyers)
         require_whole("k", 1 if k is None else k, 1)
         chosen = _settings(CampaignSettings, settings)
         flyer = self._catalogue.named(products, category, chosen)
@@ -99,7 +98,7 @@ class Campaigning:
         require_whole("per_customer", per_customer, 1, MOST_EACH)
         require_whole("stock", 0 if stock is None else stock, 0, 10**12)
         require_number("budget", 0 if budget is None else budget, 0)
-        require_kind("aim", maximise, Maximise)
+        require_choice("aim", maximise, Maximise)
         mailing = self._mailing(offers, settings, coupons=True, budget=budget is not None)
         return mailing.coupons(per_customer, stock, budget, maximise)
 
@@ -114,11 +113,8 @@ class Campaigning:
             Newer sales: a dataset, or anything that `basketry.read` takes, with its `options`. By default, the shop's.
         """
         from basketry.campaigns.result import find_trial
-        from basketry.data.dataset import Dataset
-        from basketry.readers.read import read
 
-        trial, sales = find_trial(campaign), self.data if sales is None else sales
-        return trial.compare(sales if isinstance(sales, Dataset) and not options else read(sales, **options))
+        return find_trial(campaign).compare(as_dataset(self.data if sales is None else sales, options))
 
     def _mailing(self, offers: Any, settings: dict[str, Any], **needs: Any) -> Mailing:
         from basketry.campaigns.mailing import Mailing
@@ -145,7 +141,5 @@ class Campaigning:
 
 
 def _settings(kind: type[Settings], settings: dict[str, Any]) -> Settings:
-    known = [field.name for field in fields(kind)]
-    if unknown := sorted(settings.keys() - known):
-        raise BasketryError(f"This campaign has no setting {unknown[0]!r}: choose from {', '.join(known)}.")
+    require_known(settings, names_of(kind))
     return kind(**settings)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import fields
 from functools import partial
 from pkgutil import resolve_name
 from typing import Any
@@ -11,17 +10,16 @@ from typing import Any
 from basketry.compute.device import on_device
 from basketry.compute.settings import DeviceName, DeviceSettings, RunSettings
 from basketry.data.dataset import Dataset
-from basketry.errors import BasketryError
+from basketry.errors import BasketryError, require_known
 from basketry.evaluate.carts import CartEvaluation
 from basketry.evaluate.evaluation import Evaluation
 from basketry.evaluate.settings import EvaluationSettings
 from basketry.evaluate.splitting import make_splits
 from basketry.evaluate.trial import Fit, run_trial
 from basketry.ranker.settings import DiscoverySettings, RankerSettings
-from basketry.readers.read import read
-from basketry.shop.parts import PARTS, settings_for
+from basketry.readers.source import READ_OPTIONS, as_dataset, read_options
+from basketry.shop.parts import PARTS, names_of, settings_for
 from basketry.shop.related.evaluation import evaluate_carts
-from basketry.shop.shop import READ_OPTIONS
 
 
 def _part(name: str, settings: Mapping[str, Any]) -> Fit:
@@ -79,15 +77,10 @@ def evaluate(
     settings
         The fields of `EvaluationSettings`, such as `split` and `k`; the ranker's; and the options of `basketry.read`.
     """
-    known = [
-        *(field.name for kind in (EvaluationSettings, RankerSettings, DiscoverySettings) for field in fields(kind)),
-        *READ_OPTIONS,
-    ]
-    if unknown := sorted(settings.keys() - known):
-        raise BasketryError(f"evaluate has no setting {unknown[0]!r}: choose from {', '.join(known)}.")
+    require_known(settings, [*names_of(EvaluationSettings, RankerSettings, DiscoverySettings), *READ_OPTIONS])
     run = settings_for(RunSettings, vars(DeviceSettings(seed=seed, threads=threads, device=device)))
     test = EvaluationSettings(**settings_for(EvaluationSettings, settings))
-    options = {name: settings[name] for name in READ_OPTIONS if name in settings}
+    options = read_options(settings)
     if test.task == "cart":
         return evaluate_carts(partial(_dataset, data, options, test, threads), _labelled(models), test, settings | run)
     beta = RankerSettings(**settings_for(RankerSettings, settings)).beta
@@ -118,14 +111,10 @@ def _fit(model: Any, settings: Mapping[str, Any]) -> Fit:
 
 
 def _dataset(data: Any, options: dict[str, Any], test: EvaluationSettings, threads: int | None) -> Dataset:
-    if isinstance(data, Dataset):
-        if options:
-            raise BasketryError(f"{min(options)} has no effect on data that is already read: pass it to basketry.read.")
-        return data
-    if test.test_column is not None:
+    if test.test_column is not None and not isinstance(data, Dataset):
         kept = options.get("trip_columns") or ()
         options["trip_columns"] = [
             *([kept] if isinstance(kept, str) else kept),
             test.test_column.partition("=")[0].strip(),
         ]
-    return read(data, threads=threads, **options)
+    return as_dataset(data, options, threads=threads)

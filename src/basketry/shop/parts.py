@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -97,10 +97,10 @@ def plan(only: str | Iterable[str] | None) -> list[str]:
     return [name for name, part in PARTS.items() if name in wanted or (part.is_check and wanted >= set(part.needs))]
 
 
-def reader(parts: list[str]) -> Any:
+def reader(parts: list[str]) -> Callable[..., Dataset]:
     """The function that reads the input for these planned parts. Search alone makes do with a catalogue."""
-    is_search = parts == ["search"]
-    return resolve_name("basketry.readers." + ("catalogue:read_catalogue_or_sales" if is_search else "read:read"))
+    name = "catalogue:read_catalogue_or_sales" if parts == ["search"] else "read:read"
+    return lambda source, **options: resolve_name(f"basketry.readers.{name}")(source, **options)
 
 
 def possible(names: Iterable[str], data: Dataset, *, insist: bool = False) -> tuple[list[str], list[str]]:
@@ -128,6 +128,11 @@ def setting_kinds() -> list[type]:
     return [part.settings for part in PARTS.values() if part.settings]
 
 
+def names_of(*kinds: type) -> list[str]:
+    """The settings that these dataclasses hold."""
+    return [field.name for kind in kinds for field in fields(kind)]
+
+
 def settings_for(kind: type | None, settings: Mapping[str, Any]) -> dict[str, Any]:
     """Those of the settings that are fields of the dataclass `kind`."""
-    return {field.name: settings[field.name] for field in (fields(kind) if kind else ()) if field.name in settings}
+    return {name: settings[name] for name in (names_of(kind) if kind else ()) if name in settings}

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import fields, replace
-from difflib import get_close_matches
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -15,12 +14,12 @@ from basketry.compute.progress import log
 from basketry.compute.settings import DeviceName, DeviceSettings, RunSettings
 from basketry.data.dataset import Dataset
 from basketry.data.labels import among_fitted
-from basketry.errors import BasketryError
-from basketry.readers.settings import ReadSettings
+from basketry.errors import BasketryError, require_known
+from basketry.readers.source import READ_OPTIONS, as_dataset, read_options
 from basketry.shop.campaigns import Campaigning
 from basketry.shop.contents import DATA, Contents
 from basketry.shop.kinds import AsSet, RelatedBy, Shelf, TailBy
-from basketry.shop.parts import PARTS, plan, possible, reader, setting_kinds, settings_for
+from basketry.shop.parts import PARTS, names_of, plan, possible, reader, setting_kinds, settings_for
 from basketry.shop.updating import Updating
 
 if TYPE_CHECKING:
@@ -34,8 +33,6 @@ if TYPE_CHECKING:
     from basketry.segments.model import Segments
     from basketry.shop.quality import Quality
     from basketry.shop.shelves import Shelves
-
-READ_OPTIONS = ("products", "customers", *(field.name for field in fields(ReadSettings)))
 
 
 class Shop(Campaigning, Updating):
@@ -258,11 +255,11 @@ def fit(
         Any part's settings, such as `n_motivations`, and the options of `basketry.read`.
     """
     run = settings_for(RunSettings, vars(DeviceSettings(seed=seed, threads=threads, device=device)))
-    _refuse_unknown(settings)
+    require_known(settings, [*names_of(*setting_kinds()), *READ_OPTIONS])
     models = {
         name: PARTS[name].model_class()(**settings_for(PARTS[name].settings, settings), **run) for name in plan(only)
     }
-    data = _dataset(data, {name: settings[name] for name in READ_OPTIONS if name in settings}, list(models))
+    data = as_dataset(data, read_options(settings), reader(list(models)))
     allowed, notes = possible(models, data, insist=only is not None)
     models = {name: models[name] for name in allowed}
     audit, origin = replace(data.audit, notes=list(data.audit.notes)), replace(data.origin, learnt=[])
@@ -288,19 +285,3 @@ def load(folder: str | PathLike[str], *, lazy: bool = True) -> Shop:
     With `lazy=False` all is read now, so that the shop keeps answering when its folder is saved to again.
     """
     return Shop(Contents.open(Path(folder).expanduser(), lazy))
-
-
-def _dataset(data: Any, options: dict[str, Any], parts: list[str]) -> Dataset:
-    if not isinstance(data, Dataset):
-        return reader(parts)(data, **options)
-    if options:
-        raise BasketryError(f"{min(options)} has no effect on data that is already read: pass it to basketry.read.")
-    return data
-
-
-def _refuse_unknown(settings: Mapping[str, Any]) -> None:
-    known = [field.name for kind in setting_kinds() for field in fields(kind)] + list(READ_OPTIONS)
-    for name in settings:
-        if name not in known:
-            cure = f"use {close[0]}" if (close := get_close_matches(name, known)) else f"choose from {', '.join(known)}"
-            raise BasketryError(f"There is no setting {name!r}: {cure}.")

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Literal, get_args
+from typing import Literal
 
 from basketry.compute.settings import RunSettings
-from basketry.errors import BasketryError, require_whole
+from basketry.errors import BasketryError, require_choice, require_whole
 
 Level = Literal["product", "category", "department"]
 
@@ -41,8 +41,7 @@ class ItemsetSettings(RunSettings):
         _require_share("support", self.min_support, zero=False)
         if self.max_length is not None:
             require_whole("the longest itemset", self.max_length, 1)
-        if self.level not in get_args(Level):
-            raise BasketryError(f"There is no level {self.level!r}: choose from {', '.join(get_args(Level))}.")
+        require_choice("level", self.level, Level)
 
 
 @dataclass(kw_only=True)

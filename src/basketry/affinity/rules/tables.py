@@ -21,8 +21,8 @@ from basketry.compute.progress import log
 from basketry.data.dataset import Dataset
 from basketry.data.ids import spell
 from basketry.data.labels import among_fitted, customers_of
-from basketry.errors import BasketryError
-from basketry.readers.settings import ReadSettings
+from basketry.errors import BasketryError, require_known
+from basketry.readers.source import READ_OPTIONS, as_dataset, read_options
 from basketry.storage.manifest import MANIFEST
 
 MAX_ROWS = 5_000_000
@@ -200,11 +200,9 @@ def _explain_no_rule(tree: Tree) -> None:
 
 def _arguments(kind: type[Settings], data: Any, given: dict[str, Any]) -> tuple[Dataset, Settings]:
     own = [field.name for field in fields(kind)]
-    reading = ["products", "customers", *(field.name for field in fields(ReadSettings))]
-    if unknown := sorted(given.keys() - {*own, *reading}):
-        raise BasketryError(f"There is no setting {unknown[0]!r}: choose from {', '.join(own + reading)}.")
+    require_known(given, [*own, *READ_OPTIONS])
     settings = kind(**{name: given[name] for name in own if name in given})
-    return _open(data, {name: given[name] for name in reading if name in given}, settings), settings
+    return _open(data, read_options(given), settings), settings
 
 
 def _open(source: Any, options: dict[str, Any], settings: ItemsetSettings) -> Dataset:
@@ -222,13 +220,8 @@ def _open(source: Any, options: dict[str, Any], settings: ItemsetSettings) -> Da
             fitted = source.segments
             settings.segment = among_fitted(source.data, settings.segment, fitted.names, fitted.numbers)
         source = source.data
-    if isinstance(source, Dataset):
-        if options:
-            raise BasketryError(f"{min(options)} has no effect on a shop or a dataset: pass it when reading.")
-        return source
-    from basketry.readers.read import read
-
-    return read(_lines(source) if isinstance(source, list | tuple) else source, threads=settings.threads, **options)
+    source = _lines(source) if isinstance(source, list | tuple) else source
+    return as_dataset(source, options, threads=settings.threads)
 
 
 def _lines(baskets: Any) -> pl.DataFrame:

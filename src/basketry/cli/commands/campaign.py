@@ -1,6 +1,5 @@
 """`basketry campaign`: on-sale e-mails, coupons, and what they did."""
 
-import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import App, Parameter
 
 from basketry.campaigns.settings import RECORD, CampaignSettings, Maximise, OfferSettings
-from basketry.cli.options import Reading, _pairs, flags
+from basketry.cli.options import Reading, flags, named_values
 from basketry.cli.tables import Output
+from basketry.compute.progress import log
 from basketry.errors import BasketryError
 from basketry.storage.address import is_url
 from basketry.storage.export import require_target
@@ -38,7 +38,7 @@ class OfferTerms(Terms, OfferSettings):
     """Which column is the offer, product, name, category, department, start, end, days, stock or cost."""
 
     def __post_init__(self) -> None:
-        self.columns = _pairs("--column", self.columns)  # type: ignore[assignment]
+        self.columns = named_values("--column", self.columns)  # type: ignore[assignment]
         super().__post_init__()
 
 
@@ -64,7 +64,6 @@ class Mail(Output):
 
         styles = {"score": ".3f", "relevance": ".3f", "expected_cost": ".2f"}
         self.deliver(campaign.table, styles)
-        log = logging.getLogger("basketry")
         if beside := self.record or self.out:
             campaign.trial.write(path := record_of(Path(beside)))
             log.info(f"Keep {path}: basketry campaign measure needs it.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +10,7 @@ from cyclopts import Parameter
 from basketry.cli.options import Computing, DeviceComputing, Reading, flags
 from basketry.cli.tables import Output, print_table
 from basketry.cli.terminal import printable
+from basketry.compute.progress import log
 from basketry.errors import BasketryError
 from basketry.evaluate.settings import EvaluationSettings
 from basketry.ranker.settings import RankerSettings
@@ -19,8 +19,6 @@ from basketry.shop.parts import settings_for
 if TYPE_CHECKING:
     from basketry.evaluate.carts import CartEvaluation
     from basketry.evaluate.evaluation import Evaluation
-
-log = logging.getLogger("basketry")
 
 
 @flags("Testing", 0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import shlex
 from collections.abc import Callable
 from pathlib import Path
@@ -12,9 +11,8 @@ from cyclopts import Parameter
 
 from basketry.cli.options import DeviceComputing, Models, Reading
 from basketry.cli.terminal import printable
+from basketry.compute.progress import log
 from basketry.shop.parts import plan, reader
-
-log = logging.getLogger("basketry")
 
 
 def fit(

@@ -1,6 +1,5 @@
 """`basketry search`: the products that a shopper means."""
 
-import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ from cyclopts import Parameter
 
 from basketry.cli.filters import Filtering
 from basketry.cli.tables import Output
+from basketry.compute.progress import log
 from basketry.errors import BasketryError
 
 
@@ -43,5 +43,5 @@ def search(
     output.check()
     found = load(dir).search(" ".join(query), k, customer=customer, prefix=prefix, **vars(filtering or Filtering()))
     if found.is_empty():
-        logging.getLogger("basketry").info("No product matches.")
+        log.info("No product matches.")
     output.deliver(found)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from cyclopts import Parameter
 
 from basketry.cli.options import Computing, Reading, flags
 from basketry.cli.tables import Output
+from basketry.compute.progress import log
 from basketry.errors import BasketryError, require_whole
 from basketry.segments.settings import SegmentSettings
 
@@ -103,7 +103,7 @@ def segments(
         if not given and sys.stdout.isatty():
             table = table.select(name for name in ON_SCREEN if name in table).rename(ON_SCREEN, strict=False)
             formats = dict.fromkeys(list(ON_SCREEN.values())[2:], ".1%")
-            logging.getLogger("basketry").info("For more, add --show categories, --show products or --out FILE.")
+            log.info("For more, add --show categories, --show products or --out FILE.")
     output.deliver(table, formats)
 
 
@@ -116,7 +116,7 @@ def _model(shop: Shop, trying: Trying | None, computing: Computing | None) -> Se
     model = Segments(**vars(trying), **vars(computing or Computing()))
     model.fit(shop.data, shop.motivations if "motivations" in shop.parts else None)
     for note in filter(None, [model.note, "These segments are not saved: to keep them, give fit the same flags."]):
-        logging.getLogger("basketry").info(note)
+        log.info(note)
     return model
 
 

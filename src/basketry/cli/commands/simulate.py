@@ -1,6 +1,5 @@
 """`basketry simulate`: made-up shops whose truth is known."""
 
-import logging
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from cyclopts import App, Parameter
 from basketry.cli.options import flags
 from basketry.cli.tables import print_table
 from basketry.cli.terminal import printable
+from basketry.compute.progress import log
 from basketry.simulate.influence.settings import InfluenceSettings
 from basketry.simulate.store.settings import StoreSettings
 from basketry.storage.files import require_empty
@@ -67,7 +67,6 @@ def influence(*, out: Path = Path("influence"), purchases: int = 20_000, populat
     require_room(out := out.expanduser())
     simulator = Simulator(**vars(population or Population())).run(purchases)
     simulator.export(out)
-    log = logging.getLogger("basketry")
     log.info(f"Wrote {len(simulator.sales):,} purchases to {out}. To fit them: basketry fit {_inputs(out)} --out shop")
     log.info("How well each method finds the ten most similar items, and users:")
     print_table(simulator.recovery(), {"precision": ".3f", "similarity": ".3f"})

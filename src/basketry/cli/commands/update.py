@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from basketry.cli.options import Reading
 from basketry.cli.terminal import printable
+from basketry.compute.progress import log
 from basketry.compute.settings import DeviceName
 
 if TYPE_CHECKING:
     from basketry.shop.shop import Shop
 
-log = logging.getLogger("basketry")
 
 RELEARN = {"auto": None, "now": True, "never": False}
 

@@ -20,10 +20,9 @@ from basketry.discovery.bprh.feedback import Feedback, co_selected
 from basketry.discovery.bprh.steps import MAX_WEIGHT, draw_steps, rates, take_set_steps, take_steps
 from basketry.discovery.bprh.steps_twin import Levels, by_level, take_levels
 from basketry.discovery.factors import blocks
-from basketry.discovery.factors.blocks import require_number
 from basketry.discovery.factors.model import FactorModel
 from basketry.discovery.factors.pairs import events_of, purchases, table
-from basketry.errors import BasketryError, require_whole
+from basketry.errors import BasketryError, require_number, require_whole
 from basketry.storage.bundle import Bundle
 
 KINDS = ("view", "like", "cart")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from numbers import Real
 from typing import TypeVar
 
 import numpy as np
@@ -45,8 +44,3 @@ def without_divergence(attempt: Callable[[float], Result | None], step: float) -
     raise BasketryError(
         f"The fit diverges even with a step of {step / 2**halvings:g}: go back to the default settings."
     )
-
-
-def require_number(name: str, value: object, low: float, high: float) -> None:
-    if not isinstance(value, Real) or isinstance(value, bool) or not low <= float(value) <= high:
-        raise BasketryError(f"{name} is {value!r}: give a number from {low:g} to {high:g}.")

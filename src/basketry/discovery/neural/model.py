@@ -13,12 +13,12 @@ from basketry.compute.pool import Pool
 from basketry.data import ragged
 from basketry.data.dataset import Dataset
 from basketry.data.visits import Visits
-from basketry.discovery.factors.blocks import require_number, without_divergence
+from basketry.discovery.factors.blocks import without_divergence
 from basketry.discovery.factors.model import FactorModel
 from basketry.discovery.factors.pairs import bought_before
 from basketry.discovery.neural.inputs import Examples, ages, span_of, traits_of, words_of
 from basketry.discovery.neural.tower import tower
-from basketry.errors import BasketryError, require_whole
+from basketry.errors import BasketryError, require_number, require_whole
 from basketry.storage.bundle import Bundle
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product as combinations
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -16,12 +16,12 @@ from basketry.compute.pool import Pool
 from basketry.data.dataset import Dataset
 from basketry.data.ids import as_ids
 from basketry.data.lists import MAX_K, Filters, Some
-from basketry.discovery.factors.blocks import require_number, without_divergence
+from basketry.discovery.factors.blocks import without_divergence
 from basketry.discovery.factors.model import FactorModel, dots
 from basketry.discovery.ratings.appeal import appeal_of, learn_appeal, liking
 from basketry.discovery.ratings.pairs import HeldOut, ratings_of
 from basketry.discovery.ratings.steps import Descent
-from basketry.errors import BasketryError, require_whole
+from basketry.errors import BasketryError, require_choice, require_number, require_whole
 from basketry.storage.bundle import Bundle
 
 Source = Literal["auto", "counts", "ratings"]
@@ -66,8 +66,7 @@ class Ratings(FactorModel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.source not in get_args(Source):
-            raise BasketryError(f"There is no source {self.source!r}: choose auto, counts or ratings.")
+        require_choice("source", self.source, Source)
         for name, low, high in ("cap", 2, 10**6), ("n_factors", 1, 1_024), ("epochs", 1, 100_000):
             require_whole(name, getattr(self, name), low, high)
         require_number("step", self.step, 1e-6, 10)

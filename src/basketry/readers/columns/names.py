@@ -24,16 +24,16 @@ def key(name: str) -> str:
     return "".join(words(name))
 
 
-def _each(stems: str, endings: str = "") -> set[str]:
+def each(stems: str, endings: str = "") -> set[str]:
     return {stem + ending for stem in stems.split() for ending in endings.split() or [""]}
 
 
 def _ids(*families: str) -> list[set[str]]:
     """Within a family, `order_id` comes before `order_number`."""
-    return [tier for stems in families for tier in (_each(stems, ID) | _each("id", stems), _each(stems, NUMBER))]
+    return [tier for stems in families for tier in (each(stems, ID) | each("id", stems), each(stems, NUMBER))]
 
 
-def _in_turn(names: str) -> list[set[str]]:
+def in_turn(names: str) -> list[set[str]]:
     return [{name} for name in names.split()]
 
 
@@ -54,96 +54,96 @@ NAMES: dict[str, list[set[str]]] = {
         *_ids(CUSTOMER),
         {"customer"},
         *_ids(MEMBER, "user visitor account reviewer userpseudo anonymous"),
-        _each(f"{CUSTOMER} {MEMBER} user uid"),
-        _each("buyerusername username"),
-        _each("customer client buyer user billing", "email") | _each("email emailaddress"),
-        _each("customer client member buyer user", "name"),
+        each(f"{CUSTOMER} {MEMBER} user uid"),
+        each("buyerusername username"),
+        each("customer client buyer user billing", "email") | each("email emailaddress"),
+        each("customer client member buyer user", "name"),
     ],
     "basket": [
         *_ids("basket"),
         {"basket"},
         *_ids(ORDER),
-        _each(ORDER) - {"ticket"} | _each("ordername incrementid"),
+        each(ORDER) - {"ticket"} | each("ordername incrementid"),
         *_ids(SALE),
-        _each("transaction trans txn tid cart trip"),
+        each("transaction trans txn tid cart trip"),
         *_ids("session"),
         {"session"},
     ],
     "product": [
         *_ids(PRODUCT),
-        _each("sku stockcode") | _each("sku", f"{ID} {NUMBER}") | _each("product item lineitem variant", "sku"),
+        each("sku stockcode") | each("sku", f"{ID} {NUMBER}") | each("product item lineitem variant", "sku"),
         *_ids(ITEM, "variant"),
-        *_in_turn("product upc ean gtin barcode plu asin isbn"),
+        *in_turn("product upc ean gtin barcode plu asin isbn"),
         *_ids("movie book game listing"),
-        _each(f"{PRODUCT} {ITEM}"),
+        each(f"{PRODUCT} {ITEM}"),
         {"aid"},
     ],
     "time": [
         {"time"},
-        _each("datetime timestamp date datum fecha"),
-        _each(EVENT, MOMENT) | _each("dateof", EVENT) | _each("bestell rechnungs beleg", "datum"),
-        _each("ordered purchased placed sold", "at on"),
-        _each("created", "at on date") | _each("datecreated ts tdat dt"),
-        _each("paid processed", "at on"),
-        _each(EVENT, "time"),
-        *_in_turn("unixreviewtime reviewtime reviewdate ratedat"),
+        each("datetime timestamp date datum fecha"),
+        each(EVENT, MOMENT) | each("dateof", EVENT) | each("bestell rechnungs beleg", "datum"),
+        each("ordered purchased placed sold", "at on"),
+        each("created", "at on date") | each("datecreated ts tdat dt"),
+        each("paid processed", "at on"),
+        each(EVENT, "time"),
+        *in_turn("unixreviewtime reviewtime reviewdate ratedat"),
     ],
     "quantity": [
         {"quantity"},
-        _each("qty quantite cantidad menge anzahl quantidade aantal"),
-        _each("quantity qty units", "sold ordered purchased") | _each(f"{EVENT} item product lineitem", "qty quantity"),
-        _each("units pieces pcs"),
-        _each("netquantity netitemssold itemssold"),
+        each("qty quantite cantidad menge anzahl quantidade aantal"),
+        each("quantity qty units", "sold ordered purchased") | each(f"{EVENT} item product lineitem", "qty quantity"),
+        each("units pieces pcs"),
+        each("netquantity netitemssold itemssold"),
     ],
     "price": [
-        _each("unit each", "price") | _each("price", "each perunit peritem unit") | {"preciounitario"},
+        each("unit each", "price") | each("price", "each perunit peritem unit") | {"preciounitario"},
         {"itemprice"},
         {"price"},
-        _each("itemcost soldfor")
-        | _each("sale sales selling product lineitem net", "price")
-        | _each("einzelpreis preis prix precio prixunitaire"),
+        each("itemcost soldfor")
+        | each("sale sales selling product lineitem net", "price")
+        | each("einzelpreis preis prix precio prixunitaire"),
     ],
     "amount": [
         {"amount"},
-        _each("line item row", "total amount value") | _each("extended", "price amount"),
-        _each("sale sales net", "value amount") | _each("netsales revenue spend umsatz"),
-        _each("sales gesamtpreis betrag montant importe"),
-        _each("total tot", "price amount sales value spent") | {"total"},
+        each("line item row", "total amount value") | each("extended", "price amount"),
+        each("sale sales net", "value amount") | each("netsales revenue spend umsatz"),
+        each("sales gesamtpreis betrag montant importe"),
+        each("total tot", "price amount sales value spent") | {"total"},
     ],
     "name": [
-        _each(f"{PRODUCT} {ITEM} lineitem sku", "name title"),
+        each(f"{PRODUCT} {ITEM} lineitem sku", "name title"),
         {"name"},
-        _each(f"{PRODUCT} {ITEM} sku", "description desc detail label bezeichnung"),
-        *_in_turn("title description desc bezeichnung beschreibung designation descripcion product item article"),
+        each(f"{PRODUCT} {ITEM} sku", "description desc detail label bezeichnung"),
+        *in_turn("title description desc bezeichnung beschreibung designation descripcion product item article"),
     ],
-    "brand": [{"brand"}, _each("brand", LABEL), *_in_turn("productbrand marke marque manufacturer vendor brandid")],
+    "brand": [{"brand"}, each("brand", LABEL), *in_turn("productbrand marke marque manufacturer vendor brandid")],
     "category": [
         {"category"},
-        _each("product item", "category categoryname") | _each("category", LABEL),
-        *_in_turn("aisle aislename commoditydesc subcategory producttype productgroup productline productclass"),
-        *_in_turn("producttypename productgroupname"),
-        *_in_turn("productsubclass subclass kategorie warengruppe categorie categoria categorycode categoryid aisleid"),
-        *_in_turn("genre genres"),
+        each("product item", "category categoryname") | each("category", LABEL),
+        *in_turn("aisle aislename commoditydesc subcategory producttype productgroup productline productclass"),
+        *in_turn("producttypename productgroupname"),
+        *in_turn("productsubclass subclass kategorie warengruppe categorie categoria categorycode categoryid aisleid"),
+        *in_turn("genre genres"),
     ],
-    "department": [{"department"}, _each("department dept", LABEL), *_in_turn("dept abteilung departmentid deptid")],
-    "in_stock": _in_turn("instock isinstock available isavailable stockstatus availability stock stockquantity"),
-    "status": _in_turn(
+    "department": [{"department"}, each("department dept", LABEL), *in_turn("dept abteilung departmentid deptid")],
+    "in_stock": in_turn("instock isinstock available isavailable stockstatus availability stock stockquantity"),
+    "status": in_turn(
         "status orderstatus transactionstatus financialstatus transactiontype saletype documenttype ordertype "
         "isreturn return isrefund iscancelled iscanceled cancelled canceled voided returned isreturned refunded"
     ),
-    "event": _in_turn(
+    "event": in_turn(
         f"event eventtype eventname behavior behaviour behaviortype behaviourtype action actiontype {PERHAPS_EVENT}"
     ),
-    "rating": _in_turn("rating userrating starrating stars bookrating overall reviewscore"),
-    "store": [*_ids("store branch shop outlet"), *_in_turn("store storename branch shop outlet filiale")],
-    "position": _in_turn("addtocartorder cartorder cartposition"),
+    "rating": in_turn("rating userrating starrating stars bookrating overall reviewscore"),
+    "store": [*_ids("store branch shop outlet"), *in_turn("store storename branch shop outlet filiale")],
+    "position": in_turn("addtocartorder cartorder cartposition"),
 }
 """For each role, its names from the surest to the least sure. Two columns that are equally sure need a flag."""
 
-TIME_OF_DAY = _each("time timeofday hour uhrzeit zeit heure hora") | _each(EVENT, "time hour")
-SESSIONS = _each("session sessionid usersession sessionkey")
+TIME_OF_DAY = each("time timeofday hour uhrzeit zeit heure hora") | each(EVENT, "time hour")
+SESSIONS = each("session sessionid usersession sessionkey")
 COUNTERS = ["day", "dayno", "daynumber", "ordernumber", "visitnumber", "tripnumber", "sequence", "week", "weekno"]
-NOT_THE_SALE = _each(
+NOT_THE_SALE = each(
     "birth dob ship shipped shipping delivery delivered due expiry expiration update updated modified signup "
     "registration registered join joined first last export exported load loaded return returned refund cancelled "
     "launch release start end since customer member product estimated review"
@@ -159,6 +159,6 @@ def is_known(name: str) -> bool:
 
 def is_identifier(name: str) -> bool:
     """Whether a column's numbers are labels, which must not be added up or averaged."""
-    labels = _each(f"{ID} {NUMBER} zip zipcode postcode postalcode plz phone telephone mobile sku upc ean gtin barcode")
+    labels = each(f"{ID} {NUMBER} zip zipcode postcode postalcode plz phone telephone mobile sku upc ean gtin barcode")
     parts = words(name)
-    return bool(parts) and (parts[-1] in labels or key(name) in _each(f"{CUSTOMER} {MEMBER} store user", ID))
+    return bool(parts) and (parts[-1] in labels or key(name) in each(f"{CUSTOMER} {MEMBER} store user", ID))

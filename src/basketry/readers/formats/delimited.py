@@ -31,12 +31,12 @@ def open_delimited(path: Path, encoding: str | None = None) -> Table:
     head = list(islice(file.lines(), HEAD_LINES))
     if sum(line.count("\0") for line in head[:3]) > 1:
         raise BasketryError(f"{path.name} is neither text nor Parquet: save it as CSV or Parquet.")
-    separator, skip, cells = _find_header(head, path.name)
+    separator, skip, cells = find_header(head, path.name)
     text = _Delimited(file, separator, skip, tidy_header(cells, path.name), named=encoding is not None, notes=[])
     return Table(path.name, text.header, text.batches, text.locate, separator == ";", text.notes)
 
 
-def _find_header(head: list[str], name: str) -> tuple[str, int, list[str]]:
+def find_header(head: list[str], name: str) -> tuple[str, int, list[str]]:
     """The separator, the number of lines up to the end of the header, and its cells."""
     choices, is_name = [], cache(is_known)
     for separator in SEPARATORS:

@@ -14,7 +14,6 @@ from typing import Any
 import polars as pl
 
 from basketry.errors import BasketryError
-from basketry.readers.columns.column import load
 from basketry.readers.columns.table import CodedRows, Table
 from basketry.readers.formats.archive import is_workbook, unpack
 from basketry.readers.formats.delimited import open_delimited
@@ -140,23 +139,6 @@ class Scratch:
     def __init__(self) -> None:
         self.path = Path(tempfile.mkdtemp(prefix="basketry-"))
         weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
-
-
-def read_table(source: Any, *, encoding: str | None = None) -> pl.DataFrame:
-    """Read a small table whole, from anything that `open_table` takes.
-
-    Text stays text, without stray spaces, so that ids keep their spelling. Empty cells are null, and empty rows
-    are left out. To parse ids, numbers or times with messages that name the line, use `open_table`, `column.load`
-    and the parsers beside it.
-    """
-    table = open_table(source, encoding)
-    frame = pl.DataFrame(
-        {
-            name: (column.text() if column.values.dtype == pl.String else column.values).gather(column.codes)
-            for name, column in load(table, table.header).items()
-        }
-    )
-    return frame.filter(pl.any_horizontal(pl.all().is_not_null())) if frame.width else frame
 
 
 def _first_bytes(path: Path) -> bytes:

@@ -9,7 +9,7 @@ import polars as pl
 
 from basketry.errors import BasketryError
 from basketry.readers.columns.table import Table, tidy_header
-from basketry.readers.formats.delimited import HEAD_LINES, _find_header
+from basketry.readers.formats.delimited import HEAD_LINES, find_header
 from basketry.readers.formats.xlsx import Looks
 
 MOMENT = r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?$"
@@ -35,7 +35,7 @@ class Sheet:
         if not any(cell.strip() for row in head for cell in row):
             return None
         lines = ["\t".join(re.sub(r'[\s,;|"]', " ", cell[:200]) for cell in row) + "\n" for row in head]
-        skip = _find_header(lines, self.name)[1]
+        skip = find_header(lines, self.name)[1]
         header = tidy_header(head[skip - 1], self.name)
         end = self._end(skip)
 

@@ -3,19 +3,17 @@
 from typing import Any
 
 from basketry.data.dataset import Dataset
-from basketry.errors import BasketryError
 from basketry.readers.catalogue import open_catalogue, read_catalogue
 from basketry.readers.read import read_like, read_settings
 from basketry.readers.recall import Recall
+from basketry.readers.source import as_dataset
 
 
 def read_more(data: Dataset, source: Any, options: dict[str, Any]) -> Dataset:
     """As the exports behind `data` were read, but for the options. A shop without sales also takes a catalogue."""
     options = {name: value for name, value in options.items() if value is not None}
     if isinstance(source, Dataset):
-        if options:
-            raise BasketryError(f"{min(options)} has no effect on data that is already read: pass it to basketry.read.")
-        return source
+        return as_dataset(source, options)
     sides = options.pop("products", None), options.pop("customers", None)
     earlier, given = Recall(**data.origin.reading), read_settings(options)
     if not data.n_baskets and all(side is None for side in sides):

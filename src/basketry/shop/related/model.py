@@ -14,8 +14,8 @@ from basketry.compute.pool import Pool
 from basketry.compute.settings import RunSettings
 from basketry.data.dataset import Dataset, require_dataset
 from basketry.data.lists import MAX_K, Filters, Some
-from basketry.errors import BasketryError, require_fitted, require_whole
-from basketry.shop.kinds import RelatedBy, require_kind
+from basketry.errors import BasketryError, require_choice, require_fitted, require_whole
+from basketry.shop.kinds import RelatedBy
 from basketry.storage.bundle import Bundle
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class Affinity(RunSettings):
         include_stopped: bool = False,
     ) -> pl.DataFrame:
         """The k products most related to these, each with its reason: see `Shop.related`."""
-        require_kind("way to relate products called", by, RelatedBy)
+        require_choice("way to relate products called", by, RelatedBy)
         require_whole("k", k, 1, MAX_K)
         if customer is not None and by != "cart":
             raise BasketryError(f"A customer has no effect on --by {by}: leave one of them out.")

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from numbers import Real
-from typing import Literal, get_args
+from typing import Literal
 
-from basketry.errors import BasketryError, require_whole
+from basketry.errors import BasketryError, require_choice, require_number, require_whole
 
 Distribution = Literal["uniform", "zipf"]
 VALUES = 3
@@ -81,16 +80,14 @@ class InfluenceSettings:
         if max(self.n_users * len(self.user_values), self.n_items * self.item_features) > MAX_CELLS:
             raise BasketryError(f"That is past the limit of {MAX_CELLS:,} feature values: ask for fewer features.")
         for name in (self.users_distribution, self.items_distribution):
-            if name not in get_args(Distribution):
-                raise BasketryError(f"There is no distribution {name!r}: choose uniform or zipf.")
+            require_choice("distribution", name, Distribution)
         if self.tout not in (True, False):
             raise BasketryError(f"tout is {self.tout!r}: give True or False.")
         require_whole("volumes", self.volumes, 2, 10_000)
         require_whole("seed", self.seed, 0)
         spans = {"bias": (0, 1_000_000)} | dict.fromkeys(("gap", "rhythm", "lifetime"), (0.01, 36_500))
         for field, (low, high) in (spans | dict.fromkeys(("staples", "series", "follow"), (0, 1))).items():
-            if not isinstance(value := getattr(self, field), Real) or not low <= float(value) <= high:
-                raise BasketryError(f"{field} is {value!r}: give a number from {low:,} to {high:,}.")
+            require_number(field, getattr(self, field), low, high)
         if self.staples + self.series > 1:
             raise BasketryError("No item is both a staple and in a series: give shares that add up to 1 at most.")
 

@@ -14,7 +14,7 @@ import polars as pl
 from basketry.affinity.pairs import Measure, Pairs
 from basketry.compute.progress import log
 from basketry.data.clock import DAY
-from basketry.errors import BasketryError, require_whole
+from basketry.errors import BasketryError, require_known, require_whole
 from basketry.simulate.influence.draws import NOBODY, Crowd, World, buy, rehash
 from basketry.simulate.influence.settings import InfluenceSettings
 from basketry.storage.files import explaining_failure, replacing, require_empty
@@ -42,8 +42,7 @@ class Simulator:
     """
 
     def __init__(self, *arguments: Any, **settings: Any) -> None:
-        if unknown := sorted(settings.keys() - (known := vars(InfluenceSettings()).keys())):
-            raise BasketryError(f"The simulator has no setting {unknown[0]!r}: choose from {', '.join(known)}.")
+        require_known(settings, vars(InfluenceSettings()))
         self.settings = chosen = InfluenceSettings(*arguments, **settings)
         random, n_users, n_items = np.random.default_rng(chosen.seed), chosen.n_users, chosen.n_items
         values = np.array(chosen.user_values, dtype=np.int64)
