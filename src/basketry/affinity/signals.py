@@ -38,7 +38,7 @@ KEPT = 5.0
 
 
 class Memory(NamedTuple):
-    """The sales that carts are compared with."""
+    """The sales that carts are compared with. One without tastes serves only carts of one product."""
 
     baskets: Baskets
     holders: Holders
@@ -76,7 +76,7 @@ def candidates(
 ) -> Rows:
     """The `most` allowed products with the best blend of votes."""
     baskets, links, n = memory.baskets, known.links, len(allowed)
-    compared = len(baskets.order) if len(carts.product) > len(carts.askers) else 0
+    compared = len(baskets.order) if len(memory.tastes.start) else 0
     tally = Tally(
         np.zeros(n, np.int32),
         np.ones(n + 1, np.int32),

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 import polars as pl
@@ -20,6 +21,13 @@ from basketry.ranker.fitted import Fit
 from basketry.reorder.signals import Choice, Rows, Signals
 from basketry.storage.bundle import Bundle
 
+_in_use: WeakValueDictionary[int, Signals] = WeakValueDictionary()
+
+
+def signals_of(data: Dataset) -> Signals:
+    """The parts of a shop share one, so that its sales are counted and held once."""
+    return _in_use.setdefault(id(data), Signals(data))
+
 
 @dataclass(kw_only=True)
 class Ranking(RunSettings):
@@ -32,7 +40,7 @@ class Ranking(RunSettings):
     def fit(self, data: Dataset) -> Self:
         """Learn afresh from a dataset, as `basketry.read` gives it."""
         require_dataset(data)
-        signals = Signals(data)
+        signals = signals_of(data)
         with Pool(self.threads) as pool:
             self._fitted, self._signals = self._learn(signals, pool), signals
         return self
@@ -42,7 +50,7 @@ class Ranking(RunSettings):
 
         The products' codes extend those of the fit. The customers' need not, since one may have been forgotten.
         """
-        model, inputs, signals = copy(self), self._fit.inputs, Signals(data)
+        model, inputs, signals = copy(self), self._fit.inputs, signals_of(data)
         with Pool(self.threads) as pool:
             signals.ledgers(pool)
         # A forecast keeps its view of the dataset that it last read, so each model has its own.

@@ -104,9 +104,10 @@ class Affinity(RunSettings):
 
 
 def _stopped(data: Dataset, pool: Pool) -> np.ndarray:
-    from basketry.reorder.market import Ledger, Market
+    from basketry.ranker.base import signals_of
 
     if not data.clock.has_dates:
         return np.zeros(len(data.products), dtype=bool)
-    market = Market(data)
-    return market.advance(len(market.periods), pool.map(Ledger.of, data.shards, data)).stopped
+    signals = signals_of(data)
+    signals.ledgers(pool)
+    return signals.present.stopped
