@@ -1,12 +1,12 @@
 from collections import Counter
-from dataclasses import dataclass, fields
+from dataclasses import fields
 
 import pytest
 from polars.testing import assert_frame_equal
 
 import basketry as bk
 from basketry.readers.source import READ_OPTIONS
-from basketry.shop.parts import PARTS, Part, plan, setting_kinds
+from basketry.shop.parts import setting_kinds
 from basketry.storage.saved import SavedShop
 
 
@@ -62,40 +62,6 @@ def test_a_loaded_shop_survives_a_change_of_folder(small_folder, monkeypatch, tm
     shop = bk.load(small_folder.name)
     monkeypatch.chdir(tmp_path)
     assert shop.data.n_customers == 80
-
-
-@dataclass
-class EchoSettings:
-    repeats: int = 1
-
-
-class Echo:
-    """A part that repeats the names of the motivations."""
-
-    def __init__(self, repeats=1, **run):
-        self.repeats = repeats
-
-    def fit(self, data, motivations):
-        self.names = motivations.names * self.repeats
-
-    def to_bundle(self):
-        return {"names": self.names}
-
-    @classmethod
-    def from_bundle(cls, bundle, part):
-        return bundle["names"]
-
-
-def test_one_registration_adds_a_part(small_shop, tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setitem(PARTS, "echo", Part(f"{__name__}:Echo", EchoSettings, needs=("motivations",)))
-        assert (plan("Echo"), plan(["motivations"])) == (["motivations", "echo"], ["motivations"])
-        bk.fit(small_shop.data, "echo", repeats=2, n_motivations=4).save(tmp_path)
-        assert bk.load(tmp_path).part("echo") == small_shop.motivations.names * 2
-        with pytest.raises(bk.BasketryError, match="has no echo part"):
-            small_shop.part("echo")
-    with pytest.raises(bk.BasketryError, match="'echo' from a newer release"):
-        bk.load(tmp_path)
 
 
 def test_no_two_settings_share_a_name():

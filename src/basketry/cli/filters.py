@@ -15,3 +15,10 @@ class Filtering:
     """Never list the product with this id. Repeat it for several."""
     in_stock: Annotated[bool, Parameter(negative="--any-stock", show_default=False)] = True
     """List only products in stock, as by default; --any-stock lists the others too."""
+
+
+@Parameter(name="*", group="Filters")
+@dataclass(frozen=True, kw_only=True)
+class Selling(Filtering):
+    include_stopped: bool = False
+    """Also list products that have stopped selling."""

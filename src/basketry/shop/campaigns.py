@@ -137,7 +137,7 @@ class Campaigning:
     @cached_property
     def _chances(self: Any) -> Chances:
         """They take seconds to learn, so a shop that was fitted without them need not be fitted again."""
-        return self.part(PART) if PART in self.parts else PARTS[PART].model_class()().fit(self.data)
+        return self.part(PART) if PART in self.parts else PARTS[PART].new({}).fit(self.data)
 
 
 def _settings(kind: type[Settings], settings: dict[str, Any]) -> Settings:

@@ -23,8 +23,7 @@ from basketry.shop.related.evaluation import evaluate_carts
 
 
 def _part(name: str, settings: Mapping[str, Any]) -> Fit:
-    own = settings_for(PARTS[name].settings, settings) | settings_for(RunSettings, settings)
-    return lambda data: PARTS[name].model_class()(**own).fit(data)
+    return lambda data: PARTS[name].new(settings).fit(data)
 
 
 def _ranker(settings: Mapping[str, Any]) -> Fit:

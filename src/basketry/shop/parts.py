@@ -1,4 +1,4 @@
-"""The parts of a shop. A row in `PARTS` gives a model its flags, its turn in `fit` and its place in the folder."""
+"""The parts of a shop. A row in `PARTS` gives a model its flags, its turn in `fit` and `update`, and its folder."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from basketry.compute.settings import RunSettings
 from basketry.errors import BasketryError
 from basketry.motivations.settings import MotivationSettings
 from basketry.ranker.settings import DiscoverySettings, RankerSettings
@@ -47,6 +48,14 @@ class Part:
 
     def model_class(self) -> Any:
         return resolve_name(self.model)
+
+    def new(self, settings: Mapping[str, Any]) -> Any:
+        """A model that is not yet fitted, with those of the settings that are its own or the run's."""
+        return self.model_class()(**settings_for(self.settings, settings) | settings_for(RunSettings, settings))
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.needs + self.uses
 
 
 GAPS = Need(lambda data: data.clock.has_gaps, "the days between baskets are unknown (--column time=NAME)")

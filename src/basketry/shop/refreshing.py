@@ -37,9 +37,9 @@ def refreshed(earlier: Contents, data: Dataset, relearn: bool | None) -> Content
 
     def refresh(name: str) -> Any:
         part = PARTS[name]
-        needs = {other: results[other]() for other in part.needs + part.uses if other in results}
+        needs = {other: results[other]() for other in part.inputs if other in results}
         if name not in fitted:
-            return part.model_class()().fit(data, **needs)
+            return part.new({}).fit(data, **needs)
         return getattr(copy(fitted[name]), part.relearn if relearn else "update")(data, **needs)
 
     # Two threads that import a large library at once may each get half of it, so the imports come first.
@@ -48,7 +48,7 @@ def refreshed(earlier: Contents, data: Dataset, relearn: bool | None) -> Content
         import_module(library)
     # Refreshing is mostly serial work, so the parts go side by side. Learning fills all threads, and shows progress.
     with Pool(1 if relearn or len(fitted) < len(names) else None) as pool:
-        for name in sorted(names, key=lambda name: bool(PARTS[name].needs + PARTS[name].uses)):
+        for name in sorted(names, key=lambda name: bool(PARTS[name].inputs)):
             results[name] = cache(pool.start(refresh, name))
         models = {name: results[name]() for name in names}
     notes += filter(None, (getattr(model, "note", None) for model in models.values()))

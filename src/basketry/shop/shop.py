@@ -225,6 +225,12 @@ class Shop(Campaigning, Updating):
         """A fitted part by its name, read from the folder if this is its first use."""
         return self._contents.part(name)
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """A part needs no property of its own."""
+            return self.part(name) if name in PARTS else object.__getattribute__(self, name)
+
     def __repr__(self) -> str:
         return f"Shop(parts: {', '.join(self.parts)})"
 
@@ -256,9 +262,7 @@ def fit(
     """
     run = settings_for(RunSettings, vars(DeviceSettings(seed=seed, threads=threads, device=device)))
     require_known(settings, [*names_of(*setting_kinds()), *READ_OPTIONS])
-    models = {
-        name: PARTS[name].model_class()(**settings_for(PARTS[name].settings, settings), **run) for name in plan(only)
-    }
+    models = {name: PARTS[name].new(settings | run) for name in plan(only)}
     data = as_dataset(data, read_options(settings), reader(list(models)))
     allowed, notes = possible(models, data, insist=only is not None)
     models = {name: models[name] for name in allowed}
@@ -267,7 +271,7 @@ def fit(
     _tell(data, notes)
     for name, model in models.items():
         with on_device(device):
-            model.fit(data, **{one: models[one] for one in PARTS[name].needs + PARTS[name].uses if one in models})
+            model.fit(data, **{one: models[one] for one in PARTS[name].inputs if one in models})
         _tell(data, filter(None, [getattr(model, "note", None)]))
     return Shop({DATA: data, **models})
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from basketry.cli.filters import Filtering
+from basketry.cli.filters import Selling
 from basketry.cli.tables import Output
 from basketry.errors import BasketryError
 from basketry.shop.kinds import AsSet, Shelf, TailBy
@@ -30,9 +30,8 @@ def recommend(
     long_tail: float | None = None,
     tail_by: TailBy = "share",
     unsold: int = 0,
-    include_stopped: bool = False,
     threads: int | None = None,
-    filtering: Filtering | None = None,
+    filtering: Selling | None = None,
     output: Output | None = None,
 ) -> None:
     """
@@ -62,8 +61,6 @@ def recommend(
         What that number is: the share of each list, or the weight of binary or smooth xQuAD.
     unsold
         On discover, keep this many places for products that have never sold.
-    include_stopped
-        Also list products that have stopped selling.
     threads
         How many CPU threads to use. By default, all that are available.
     """
@@ -86,9 +83,8 @@ def recommend(
         long_tail=long_tail,
         tail_by=tail_by,
         unsold=unsold,
-        include_stopped=include_stopped,
         threads=threads,
-        **vars(filtering or Filtering()),
+        **vars(filtering or Selling()),
     )
     groups = [customer]
     if not (customer or history or rate or is_table(as_of)):

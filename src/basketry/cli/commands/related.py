@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from basketry.cli.filters import Filtering
+from basketry.cli.filters import Selling
 from basketry.cli.tables import Output
 from basketry.shop.kinds import RelatedBy
 
@@ -18,8 +18,7 @@ def related(
     k: Annotated[int, Parameter(name="-k")] = 10,
     customer: str | None = None,
     segment: str | None = None,
-    include_stopped: bool = False,
-    filtering: Filtering | None = None,
+    filtering: Selling | None = None,
     output: Output | None = None,
 ) -> None:
     """
@@ -38,12 +37,10 @@ def related(
         With cart: whose cart it is.
     segment
         Answer for these customers alone: a segment's name or number, or COLUMN=VALUE.
-    include_stopped
-        Also list products that have stopped selling.
     """
     from basketry.shop.shop import load
 
     output = output or Output()
     output.check()
-    options = vars(filtering or Filtering()) | {"include_stopped": include_stopped}
+    options = vars(filtering or Selling())
     output.deliver(load(dir).related(product, by, k, customer=customer, segment=segment, **options))

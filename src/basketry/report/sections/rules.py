@@ -10,7 +10,6 @@ from basketry.report.network import Link, Node, network
 from basketry.report.panels import PLURALS, Panel, has_baskets
 from basketry.report.sections.links import similar_together
 from basketry.report.wording import calm, counted, roughly, times
-from basketry.shop.parts import PARTS
 from basketry.shop.shop import Shop
 
 TITLE = None
@@ -19,7 +18,7 @@ KINDS = {"across": "Across categories", "pairs": "Two of a kind", "triples": "Wh
 
 
 def context(shop: Shop) -> dict[str, Any] | None:
-    if ("affinity" in PARTS and "affinity" not in shop.parts) or not has_baskets(shop.data):
+    if "affinity" not in shop.parts or not has_baskets(shop.data):
         return None
     found = Highlights(shop.data)
     lists = {kind: rules for kind in KINDS if (rules := found.rules(kind, RULES))}
