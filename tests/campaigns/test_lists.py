@@ -177,3 +177,13 @@ def test_commands_keep_the_control_group_out_of_the_list(basketry, tmp_path, mon
     manual = "".join((docs / page).read_text(encoding="utf-8") for page in ("commands.md", "campaigns.md"))
     helps = "".join(basketry("campaign", name, "--help").out for name in ("on-sale", "coupons", "measure"))
     assert {flag for flag in re.findall(r"--[a-z][a-z-]+", helps) if flag not in manual} == set()
+
+
+def test_a_campaign_keeps_to_a_segment(small_shop):
+    members = small_shop.segments.members().filter(segment=2)
+    for segment in 2, members["segment_name"][0]:
+        assert set(everyone(small_shop.audience("Oats", 1_000, segment=segment))["customer"]) == {*members["customer"]}
+    coupons = small_shop.coupons(pl.DataFrame({"product": ["Oats", "Bib"]}), segment=2, maximise="chance")
+    assert set(everyone(coupons)["customer"]) == {*members["customer"]}
+    address = fitted().data.customers["email"][0]
+    assert fitted().audience("007", segment=f"email={address}").table["email"].to_list() == [address]

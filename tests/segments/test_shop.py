@@ -34,7 +34,7 @@ def test_a_saved_shop_answers_the_same_without_scikit_learn(shop, folder, sales)
     saved = bk.load(folder).segments
     for table in "summary", "members", "map", "selection", "typical_motivations":
         assert getattr(saved, table)().equals(getattr(shop.segments, table)()) and len(getattr(saved, table)())
-    assert saved.place(sales).equals(shop.segments.members())
+    assert saved.place(sales).equals(shop.segments.members()[:, :9])
     code = "import sys, basketry as bk; s = bk.load(sys.argv[1]).segments; s.summary(), s.map(), s.place(['p1-1'])"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'sklearn' not in sys.modules", folder], check=True)
 
@@ -74,7 +74,7 @@ def test_the_command(basketry, shop, folder, sales, tmp_path):
     sales.rename({"customer": "zz"}).write_csv(tmp_path / "new.csv")
     for flags in ["--members"], ["--place", tmp_path / "new.csv", "--column", "customer=zz"]:
         assert basketry("segments", folder, *flags, "--out", tmp_path / "members.parquet").status == 0
-        assert pl.read_parquet(tmp_path / "members.parquet").equals(shop.segments.members())
+        assert pl.read_parquet(tmp_path / "members.parquet")[:, :9].equals(shop.segments.members()[:, :9])
     assert "Aisle 5" in basketry("segments", folder, "--product", "p1-0", "--product", "p5-0").out
     assert len(basketry("segments", folder, "--show", "products", "-k", 2).out.splitlines()) == 9
     tried = basketry("segments", folder, "--segments", 9)

@@ -19,6 +19,7 @@ from basketry.compute.pool import Pool
 from basketry.compute.progress import log
 from basketry.compute.topk import top_k
 from basketry.data import ragged
+from basketry.data.labels import beside, customers_of
 from basketry.readers.offers import read_do_not_contact
 
 USUAL_AUDIENCE = 0.1
@@ -26,7 +27,7 @@ USUAL_AUDIENCE = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Mailing:
-    """Every customer's chance for every offer. Those who must not be contacted have none, and are never chosen."""
+    """Every customer's chance for every offer. Those who are not to be mailed have none, and are never chosen."""
 
     model: Chances
     flyer: Flyer
@@ -40,6 +41,8 @@ class Mailing:
         barred = np.zeros(len(model.data.customers), dtype=bool)
         if settings.do_not_contact is not None:
             barred = read_do_not_contact(settings.do_not_contact, model.data.customers, settings.encoding)
+        if settings.segment is not None:
+            barred |= ~customers_of(model.data, settings.segment)
         if not model.learner:
             log.info("This shop's past is too small to learn from, so the chances come from a plain rule.")
         forecast = model.forecast(flyer.offers, settings.threads)
@@ -111,10 +114,10 @@ class Mailing:
             | {name: pl.Series(one, nan_to_null=True) for name, one in columns.items()}
             | {one.name: one.gather(offer) for one in flyer.labels[:, 3:]}
         )
-        table = _joined(table, flyer.others, offer, "offer_")
+        table = beside(table, flyer.others, offer, "offer_")
         if isinstance(self.settings, OfferSettings) and self.settings.wide:
             table, owner = _wide(table), np.arange(len(codes))
-        table = _joined(table, data.customers[:, 1:], codes[owner], "customer_")
+        table = beside(table, data.customers[:, 1:], codes[owner], "customer_")
 
         sets, ids = flyer.offers, data.products["product"]
         customers = (
@@ -169,16 +172,6 @@ def _runs(start: np.ndarray, values: pl.Series) -> pl.Series:
         .group_by("run", maintain_order=True)
         .agg("value")["value"]
     )
-
-
-def _joined(table: pl.DataFrame, others: pl.DataFrame, rows: np.ndarray, prefix: str) -> pl.DataFrame:
-    """A mail merge takes no heed of letter case, so a name that is taken in any case gets the prefix."""
-    for column in others:
-        name, taken = column.name, {one.lower() for one in table.columns}
-        while name.lower() in taken:
-            name = prefix + name
-        table = table.hstack([column.gather(rows).rename(name)])
-    return table
 
 
 def _wide(table: pl.DataFrame) -> pl.DataFrame:

@@ -27,6 +27,8 @@ class CampaignSettings(RunSettings):
         Or how many days they run: 28 by default.
     control
         The share of the chosen customers that is held out at random, to measure the campaign by.
+    segment
+        Choose only among the customers of this segment, by name or number, or among those with COLUMN=VALUE.
     do_not_contact
         A table of people to leave out, by customer id, e-mail address or telephone number.
     encoding
@@ -37,6 +39,7 @@ class CampaignSettings(RunSettings):
     end: Any = None
     days: int | None = None
     control: float = 0.1
+    segment: Any = None
     do_not_contact: Any = None
     encoding: str | None = None
 

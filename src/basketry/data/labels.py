@@ -73,6 +73,16 @@ def customers_of(data: Dataset, segment: object) -> np.ndarray:
     return labels.is_in(chosen.implode()).fill_null(False).to_numpy(writable=True)
 
 
+def beside(table: pl.DataFrame, others: pl.DataFrame, rows: np.ndarray, prefix: str) -> pl.DataFrame:
+    """With these rows of the other columns. A mail merge ignores case, so a name taken in any gets the prefix."""
+    for column in others:
+        name, taken = column.name, {one.lower() for one in table.columns}
+        while name.lower() in taken:
+            name = prefix + name
+        table = table.hstack([column.gather(rows).rename(name)])
+    return table
+
+
 def _matches(text: str, choices: list[str]) -> list[str]:
     return [text] if text in choices else [one for one in choices if one.strip().lower() == text.strip().lower()]
 

@@ -92,5 +92,5 @@ def _learners(pool: Pool, seed: int) -> dict[str, Callable[[Examples, Examples],
 
         models["XGBoost"] = XGBClassifier(max_depth=5, **boosting)
     else:
-        log.info('XGBoost is left out, since it is not installed: pip install ".[xgboost]".')
+        log.info('XGBoost is left out, since it is not installed: pip install "basketry[xgboost]".')
     return {"Basketry": ours} | {name: partial(other, model) for name, model in models.items()}

@@ -26,6 +26,7 @@ from basketry.readers.cleaning.overlap import drop_overlap
 from basketry.readers.cleaning.returns import UNMATCHED
 from basketry.readers.cleaning.sales import Sales
 from basketry.readers.cleaning.sides import Side, is_customers_name, open_side
+from basketry.readers.cleaning.traits import likely_traits, named_traits, read_traits
 from basketry.readers.columns.column import Column, is_missing
 from basketry.readers.columns.numbers import parse_numbers
 from basketry.readers.columns.roles import DESCRIPTIONS, Roles, find_column, no_such_column, sales_roles, unclear
@@ -105,8 +106,11 @@ def _read(shop: Dataset | None, source: Any, products: Any, customers: Any, stat
     sides = _open_sides(table, roles, sources, settings)
     sides = {role: replace(side, is_proven=bool(earlier)) for role, side in sides.items()}
     trips = _trip_columns(table, [*layout.trips, *settings.trip_columns])
+    traits = named_traits(table, roles, settings.customer_columns)
+    guessed = [] if earlier or "customer" in sides else likely_traits(table, roles, trips + traits)
+    further = list(dict.fromkeys(trips + traits + guessed))
 
-    columns = layout.load([name for names in roles.values() for name in names] + trips)
+    columns = layout.load([name for names in roles.values() for name in names] + further)
     habits = dict(earlier.habits if earlier else {})
     columns = {name: replace(column, habits=habits) for name, column in columns.items()}
     if not (n_rows := len(next(iter(columns.values())).codes)) and not earlier:
@@ -120,12 +124,12 @@ def _read(shop: Dataset | None, source: Any, products: Any, customers: Any, stat
     fill_skus(columns, roles, shop.products if shop else None)
     fill_orders(columns, roles, table.notes)
     name_guests(columns, roles, layout)
-    sales = parse_lines(columns, roles, replace(settings, columns=chosen), keep=trips)
+    sales = parse_lines(columns, roles, replace(settings, columns=chosen), keep=further)
     settle_events(sales)
     rating = read_ratings(columns[roles["rating"][0]], roles, sales, settings) if "rating" in roles else None
     position = _positions(columns[roles["position"][0]], sales, settings) if "position" in roles else None
     # Each step lets go of the arrays that the later ones do not need: the peak is what a large file must fit in.
-    columns = {name: columns[name] for name in trips + [roles[role][0] for role in DESCRIPTIONS if role in roles]}
+    columns = {name: columns[name] for name in further + [roles[role][0] for role in DESCRIPTIONS if role in roles]}
     sales.further = list(columns.values())
     drop_overlap(sales, table)
     form_baskets(sales, habits)
@@ -138,13 +142,16 @@ def _read(shop: Dataset | None, source: Any, products: Any, customers: Any, stat
     if is_guess and is_customers_name(columns[roles["name"][0]], sales.product, sales.customer, sales.live):
         sales.notes.append(f"Column {roles.pop('name')[0]} names customers, not products, so it is not used.")
 
-    catalogue, people, baskets, lines = assemble(sales, columns, roles, sides, trips, settings)
+    people = read_traits(sales, [columns[name] for name in traits + guessed], guessed, settings.decimal)
+    if taken := [name for name in guessed if name in people]:
+        sales.notes.append(f"Columns that are kept for each customer: {', '.join(taken)}.")
+    catalogue, people, baskets, lines = assemble(sales, columns, roles, sides, trips, people, settings)
     if position is not None:
         lines = lines.with_columns(position=position)
     audit = _audit(layout, roles, sides, sales, catalogue)
     described = sides["product"].roles if "product" in sides else {}
     found = Recall.found([name for name in table.header if name not in empty], roles, described, habits)
-    clock, origin = sales.clock, replace(origin, reading=asdict(found))
+    clock, origin = sales.clock, replace(origin, reading=asdict(replace(found, traits=traits + taken)))
     has_events = sales.event is not None or rating is not None
     events = event_table(sales, rating, catalogue["product"], people["customer"]) if has_events else no_events()
     del layout, sales, columns, position, rating

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from basketry.compute.progress import log
+from basketry.data.dataset import Dataset
 from basketry.errors import BasketryError
 from basketry.readers.columns.roles import DESCRIPTIONS, SALES, Roles, find_column, named_roles
 from basketry.readers.columns.table import Table
@@ -44,6 +45,8 @@ class Recall:
     unused: list[str] = field(default_factory=list)
     listed: list[str] = field(default_factory=list)
     """What a product table said of the products, and not the rows of the sales."""
+    traits: list[str] = field(default_factory=list)
+    """The columns of the sales that described the customers."""
 
     @classmethod
     def of(cls, source: Any, given: ReadSettings, sides: Mapping[str, Any]) -> Recall:
@@ -84,11 +87,14 @@ class Recall:
             [one for one in self.played if one not in later.played] + later.played,
             sorted({*self.unused, *later.unused} - used),
             sorted({*self.listed, *later.listed}),
+            sorted({*self.traits, *later.traits}),
         )
 
     def settings(self, source: Any, given: ReadSettings) -> ReadSettings:
         """The options to open a source with. What is merchandise is settled later, on the whole catalogue."""
         options: dict[str, Any] = self.options | self.kinds.get(_kind(source), {})
+        if self.played and given.time_zone not in (None, options.get("time_zone")):
+            raise BasketryError("Another --time-zone would set the new times against the shop's: fit it again instead.")
         if "query" in options and re.search(r"[?&;](table|query)=", str(source)):
             del options["query"]
         if "encoding" in options and _is_utf8(source):
@@ -124,7 +130,8 @@ class Recall:
         if had := {role for role, *_ in self.played}:
             columns = {role: "" for role in IDENTIFYING if role not in had} | columns
         trips = [name for name in settings.trip_columns if name in given.trip_columns or find_column(table, name)]
-        return replace(settings, columns=columns, trip_columns=trips)
+        traits = [*given.customer_columns, *(name for name in self.traits if find_column(table, name))]
+        return replace(settings, columns=columns, trip_columns=trips, customer_columns=traits)
 
     def confirmed(self, table: Table, roles: Roles, chosen: Mapping[str, str]) -> Roles:
         """Without the roles guessed for columns that had none before, such as a `name` that is the customer's."""
@@ -136,6 +143,13 @@ class Recall:
                 f"count as purchases: add --column {role}=NAME, or --column {role}= if there is none."
             )
         return roles
+
+
+def unused_columns(data: Dataset) -> list[str]:
+    """The columns of the sales that held something, and left no trace in the dataset."""
+    recall = Recall(**data.origin.reading)
+    kept = {*recall.traits, *(data.shards[0].baskets.columns if data.shards else ())}
+    return [name for name in recall.unused if name not in kept]
 
 
 def _kind(source: Any) -> str:

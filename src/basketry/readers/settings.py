@@ -43,8 +43,12 @@ class ReadSettings:
         baskets for a text file with one basket on each line, or long for a plain table, where that is not found.
     trip_columns
         Further columns of the sales table to keep for each basket, such as the store.
+    customer_columns
+        Further columns of the sales table to keep for each customer, such as their e-mail address.
     date_format
         How dates are written, such as %d/%m/%Y, where the column itself does not settle it.
+    time_zone
+        The shop's zone, such as Europe/Berlin, for an export whose times are in UTC or carry an offset.
     decimal
         The decimal mark, where the numbers themselves do not settle it.
     encoding
@@ -63,7 +67,9 @@ class ReadSettings:
     events: Mapping[str, str] = field(default_factory=dict)
     layout: Literal["baskets", "long"] | None = None
     trip_columns: Sequence[str] = ()
+    customer_columns: Sequence[str] = ()
     date_format: str | None = None
+    time_zone: str | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     sheet: str | None = None
@@ -93,6 +99,6 @@ class ReadSettings:
             "".encode("utf-8" if self.encoding is None else self.encoding)
         except (LookupError, TypeError):
             raise BasketryError(f"There is no encoding {self.encoding!r}: give one such as cp1250.") from None
-        for name in ("trip_columns", "merchandise", "not_merchandise"):
+        for name in ("trip_columns", "customer_columns", "merchandise", "not_merchandise"):
             value = getattr(self, name)
             setattr(self, name, (value,) if isinstance(value, str | int) else tuple(() if value is None else value))

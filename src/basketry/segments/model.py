@@ -14,8 +14,8 @@ from basketry.compute.settings import RunSettings
 from basketry.data.dataset import Dataset, require_dataset
 from basketry.data.history import shard_of_history
 from basketry.data.ids import as_ids
+from basketry.data.labels import beside
 from basketry.errors import BasketryError, require_fitted, require_whole
-from basketry.readers.source import as_dataset
 from basketry.segments import atlas, describe
 from basketry.segments.customers import Customers, known
 from basketry.segments.fitted import Fit, standing
@@ -77,7 +77,7 @@ class Segments(SegmentSettings, RunSettings):
 
     def summary(self) -> pl.DataFrame:
         """A row for each segment: its name, its buying power, and what is distinctive of it."""
-        table = describe.buying_power(self.members())  # An update may leave a segment without members.
+        table = describe.buying_power(self._fit.tables["members"])  # An update may leave a segment without any.
         table.insert_column(1, pl.Series("name", self.names).gather(table["segment"] - 1))
         for title, column in ("categories", "category"), ("products", "name"), ("motivations", "name"):
             rows = self._fit.tables[title].filter(pl.col("lift") > 1)
@@ -89,8 +89,10 @@ class Segments(SegmentSettings, RunSettings):
         """A row for each customer who bought something: their segment, recency in days, orders, products and spend.
 
         `usual_gap` is the mean number of days between their visits, and `overdue` whether they are well past it.
+        What else is known of them, such as an address, follows.
         """
-        return self._fit.tables["members"].clone()
+        table, data = self._fit.tables["members"], self._part("data")
+        return beside(table, data.customers[:, 1:], data.customer_ids.codes(table["customer"]), "customer_").clone()
 
     def typical_categories(self, k: int = 5) -> pl.DataFrame:
         """Each segment's k most distinctive categories, with their share of its purchases and lift over the shop."""
@@ -174,7 +176,9 @@ def _is_familiar(data: Dataset, own: Dataset) -> bool:
 
 def _in_catalogue(sales: Any, own: Dataset) -> Dataset:
     """Other sales, in which a product that the shop knows is what the shop takes it for."""
-    data = as_dataset(sales, {})
+    from basketry.readers.merge.read import read_beside
+
+    data = sales if isinstance(sales, Dataset) else read_beside(own, sales)
     codes = pl.Series(_codes(data, own)).replace(-1, None)
     columns = (own.products[name].gather(codes).fill_null(data.products[name]) for name in (*LEVELS, "merchandise"))
     return replace(data, products=data.products.with_columns(columns))

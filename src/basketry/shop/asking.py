@@ -115,9 +115,9 @@ def _when(data: Dataset, ids: list[str] | None, as_of: Any, date_format: str | N
 
 def _histories(data: Dataset, source: Any, date_format: str | None) -> dict[str | None, Sequence[Any]]:
     """Each customer's baskets in a sales export, apart from those that the shop already has."""
-    from basketry.readers.read import read
+    from basketry.readers.merge.read import read_beside
 
-    newer = source if isinstance(source, Dataset) else read(source, date_format=date_format)
+    newer = source if isinstance(source, Dataset) else read_beside(data, source, date_format)
     timed = newer.clock is data.clock and data.clock.has_order
     lines = newer.to_frame().filter(pl.col("customer").is_not_null() | (newer.n_customers == 0))
     baskets = (

@@ -46,13 +46,13 @@ class Campaigning:
         buyers
             Only "existing" buyers of them, only "new" ones, or "both".
         settings
-            `start`, `end`, `days`, `control`, `do_not_contact`, `encoding`, `seed` and `threads`.
+            `start`, `end`, `days`, `control`, `segment`, `do_not_contact`, `encoding`, `seed` and `threads`.
         """
         from basketry.campaigns.mailing import Mailing
 
         require_choice("choice of buyers", buyers, Buyers)
         require_whole("k", 1 if k is None else k, 1)
-        chosen = _settings(CampaignSettings, settings)
+        chosen = self._terms(CampaignSettings, settings)
         flyer = self._catalogue.named(products, category, chosen)
         return Mailing.of(self._chances, flyer, chosen).audience(k, buyers)
 
@@ -116,11 +116,15 @@ class Campaigning:
 
         return find_trial(campaign).compare(as_dataset(self.data if sales is None else sales, options))
 
+    def _terms(self: Any, kind: type[Settings], settings: dict[str, Any]) -> Settings:
+        require_known(settings, names_of(kind))
+        return kind(**settings | {"segment": self._segment(settings.get("segment"))})
+
     def _mailing(self, offers: Any, settings: dict[str, Any], **needs: Any) -> Mailing:
         from basketry.campaigns.mailing import Mailing
         from basketry.readers.offers import read_offers
 
-        chosen, catalogue = _settings(OfferSettings, settings), self._catalogue
+        chosen, catalogue = self._terms(OfferSettings, settings), self._catalogue
         reading = {name: getattr(chosen, name) for name in ("columns", "date_format", "decimal", "encoding")}
         flyer = catalogue.on_sheet(read_offers(offers, **needs, **reading), chosen)
         return Mailing.of(self._chances, flyer, chosen)
@@ -138,8 +142,3 @@ class Campaigning:
     def _chances(self: Any) -> Chances:
         """They take seconds to learn, so a shop that was fitted without them need not be fitted again."""
         return self.part(PART) if PART in self.parts else PARTS[PART].new({}).fit(self.data)
-
-
-def _settings(kind: type[Settings], settings: dict[str, Any]) -> Settings:
-    require_known(settings, names_of(kind))
-    return kind(**settings)

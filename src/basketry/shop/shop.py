@@ -190,9 +190,13 @@ class Shop(Campaigning, Updating):
             As in `recommend`.
         """
         filters = {"category": category, "exclude": exclude, "in_stock": in_stock, "include_stopped": include_stopped}
-        if segment is not None and "segments" in self.parts:
-            segment = among_fitted(self.data, segment, self.segments.names, self.segments.numbers)
+        segment = self._segment(segment)
         return self.part("affinity").related(products, by, k, customer=customer, segment=segment, **filters)
+
+    def _segment(self, segment: object) -> object:
+        if segment is None or "segments" not in self.parts:
+            return segment
+        return among_fitted(self.data, segment, self.segments.names, self.segments.numbers)
 
     def search(
         self,

@@ -26,6 +26,7 @@ campaign = App(name="campaign", help="Choose who gets which offer, and measure w
 class Terms(CampaignSettings):
     start: Annotated[str | None, Parameter(metavar="DATE")] = None
     end: Annotated[str | None, Parameter(metavar="DATE")] = None
+    segment: str | None = None
     do_not_contact: Annotated[str | None, Parameter(metavar="FILE")] = None
 
 

@@ -47,9 +47,9 @@ def demo(
     out
         The folder for the shop and its report.
     """
-    from basketry.readers.sample import complete_journey
+    from basketry.readers.sample import ZONE, complete_journey
 
-    _fit(complete_journey, out, None, models, computing)
+    _fit(lambda: complete_journey(ZONE), out, None, models, computing)
 
 
 def _fit(read: Callable[[], Any], out: Path, only: list[str] | None, *groups: object) -> None:

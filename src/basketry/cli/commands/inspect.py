@@ -30,6 +30,8 @@ def inspect(input: str, /, *, json: bool = False, reading: Reading | None = None
 def _facts(data: Dataset) -> dict[str, Any]:
     import polars as pl
 
+    from basketry.readers.recall import unused_columns
+
     dates = pl.from_epoch(pl.Series(data.span), "s").dt.to_string("%Y-%m-%d %H:%M:%S")
     first, last = dates if data.clock.has_dates else (None, None)
     fees = data.products.filter(~pl.col("merchandise"), pl.Series(data.baskets_per_product > 0))
@@ -47,6 +49,7 @@ def _facts(data: Dataset) -> dict[str, Any]:
         "first": first,
         "last": last,
         "columns": data.audit.columns,
+        "not_used": unused_columns(data),
         "not_merchandise": fees.select("product", "name").to_dicts(),
         "notes": data.audit.notes,
     }
@@ -55,6 +58,7 @@ def _facts(data: Dataset) -> dict[str, Any]:
 def _describe(facts: dict[str, Any]) -> list[str]:
     fees = facts["not_merchandise"]
     more = [("…", f"and {len(fees) - LISTED:,} more, which --json lists")] if len(fees) > LISTED else []
+    unused = facts["not_used"][: 3 * LISTED] + ["…"] * (len(facts["not_used"]) > 3 * LISTED)
     shop = [(name, f"{facts[name]:,}") for name in ("customers", "baskets", "products")]
     blocks = {
         f"Read from {facts['source']}": shop + [(end, facts[end]) for end in ("first", "last") if facts[end]],
@@ -64,6 +68,7 @@ def _describe(facts: dict[str, Any]) -> list[str]:
         ],
         "Events": [(event, f"{count:,}") for event, count in facts["events"].items()],
         "Columns": list(facts["columns"].items()),
+        "Not used (see --column, --customer-columns and --trip-columns)": [("-", ", ".join(unused))] * bool(unused),
         "Not merchandise": [(fee["product"], fee["name"]) for fee in fees[:LISTED]] + more,
         "Notes": [("-", note) for note in facts["notes"]],
     }

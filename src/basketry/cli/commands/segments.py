@@ -95,7 +95,7 @@ def segments(
     if product:
         table = model.place(product).select("segment", "segment_name")
     elif place is not None:
-        table = model.place((reading or Reading()).read(place))
+        table = model.place(reading.read(place) if reading else place)
     else:
         table = model.members() if members else _table(model, show, k)
     if output.out is None:

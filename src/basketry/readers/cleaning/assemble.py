@@ -21,6 +21,7 @@ def assemble(
     roles: Roles,
     sides: dict[str, Side],
     trips: list[str],
+    traits: pl.DataFrame,
     settings: ReadSettings,
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """The products, customers, baskets and lines, with ids coded in sorted order.
@@ -62,7 +63,7 @@ def assemble(
         buying = occurring(owner, len(sales.customer_ids))
         if sales.event is not None:
             buying |= occurring(sales.customer, len(sales.customer_ids), sales.event > 0)
-        customers, customer_code = listing("customer", sales.customer_ids.to_frame("customer"), buying, notes)
+        customers, customer_code = listing("customer", traits, buying, notes)
         products, coded, product_notes = listed()
     sales.notes += product_notes + notes
     baskets = baskets.with_columns(

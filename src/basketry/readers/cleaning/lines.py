@@ -51,7 +51,7 @@ def parse_lines(columns: dict[str, Column], roles: Roles, settings: ReadSettings
         ledger.drop("no product", product == UNKNOWN)
         customers, baskets = ids("customer"), ids("basket")
         early = ledger.live.copy()
-        dates = partial(_times, [columns[name] for name in roles.get("time", ())], settings.date_format)
+        dates = partial(_times, [columns[name] for name in roles.get("time", ())], settings)
         times = pool.start(dates, early) if "time" in roles else None
         stores = ids("store") if "store" in roles else lambda: (pl.Series(dtype=pl.String), None)
         (customer_ids, customer), (basket_ids, basket), (store_ids, store) = customers(), baskets(), stores()
@@ -96,9 +96,9 @@ def _code(role: str, parts: list[Column], live: np.ndarray) -> Ids:
     return spellings, codes.copy() if role in ("customer", "basket") else codes
 
 
-def _times(parts: list[Column], date_format: str | None, live: np.ndarray) -> tuple[Clock, np.ndarray, list[str]]:
+def _times(parts: list[Column], settings: ReadSettings, live: np.ndarray) -> tuple[Clock, np.ndarray, list[str]]:
     notes: list[str] = []
-    return *row_times([part.used_by(live) for part in parts], date_format, notes), notes
+    return *row_times([part.used_by(live) for part in parts], settings.date_format, notes, settings.time_zone), notes
 
 
 def _drop_furniture(columns: dict[str, Column], roles: Roles, ledger: Ledger) -> None:

@@ -157,6 +157,17 @@ def is_known(name: str) -> bool:
     return key(name) in _KNOWN
 
 
+_TRAITS = each("age income", "group band range bracket") | each(
+    "age gender sex income generation education occupation maritalstatus householdsize familysize children kids"
+)
+_STANDINGS = each("customer member membership loyalty", "type tier level class group segment")
+
+
+def is_trait(name: str) -> bool:
+    """Whether a column's name says that it describes the customer, without identifying them."""
+    return key(name) in _STANDINGS or re.sub("^(customer|member|user|buyer)", "", key(name)) in _TRAITS
+
+
 def is_identifier(name: str) -> bool:
     """Whether a column's numbers are labels, which must not be added up or averaged."""
     labels = each(f"{ID} {NUMBER} zip zipcode postcode postalcode plz phone telephone mobile sku upc ean gtin barcode")

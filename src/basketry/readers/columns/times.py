@@ -12,6 +12,7 @@ from basketry.readers.columns.coder import encode
 from basketry.readers.columns.column import Column, by_distinct, in_parts, is_missing
 from basketry.readers.columns.dates import NOT_A_DATE, parse_dates
 from basketry.readers.columns.names import key, words
+from basketry.readers.columns.zones import in_zone, offsets
 
 NO_TIME = np.iinfo(np.int64).max
 """The time of a row that has none. It is above all others, so a minimum passes over it."""
@@ -27,7 +28,9 @@ PLACEHOLDERS = [-719_162, -79_257, -25_569, -25_568, -25_567, 2_932_896]
 EXCEL_EPOCH = 25_569
 
 
-def row_times(columns: list[Column], date_format: str | None, notes: list[str]) -> tuple[Clock, np.ndarray]:
+def row_times(
+    columns: list[Column], date_format: str | None, notes: list[str], zone: str | None = None
+) -> tuple[Clock, np.ndarray]:
     """The clock, and each row's time or `NO_TIME`. A relative clock still counts from the data's own day zero."""
     if len(columns) > 2:
         columns = [_joined_date(columns[:3]), *columns[3:]]
@@ -38,6 +41,11 @@ def row_times(columns: list[Column], date_format: str | None, notes: list[str]) 
             notes.append(f"Column {columns[1].name} holds no times of day, so only the dates are used.")
         else:
             np.add(time, columns[1].rows(of_day.fill_null(0)), out=time, where=time != NO_TIME)
+    if zone is not None and (known := time != NO_TIME).any():
+        if clock.has_dates and (time[known] % DAY).any():
+            time[known] = in_zone(time[known], sum(one.rows(offsets(one))[known] for one in columns), zone)
+        else:
+            notes.append(f"Column {columns[0].name} has no dates with times of day, so --time-zone has no effect.")
     return clock, time
 
 

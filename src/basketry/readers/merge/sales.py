@@ -55,7 +55,7 @@ def merge(old: Dataset, new: Dataset) -> Merged:
     is_latest = ends[0] is None or ends[1] is None or ends[1] >= ends[0]
     mark = high_water(periods[0], ends[1] or 0, clock)
 
-    products, customers = merge_products(old, new, is_latest), merge_customers(old.customers, new.customers)
+    products, customers = merge_products(old, new, is_latest), merge_customers(old, new, is_latest)
     undone = [table["product"] for data in (old, new) for table in (data.origin.returned, data.origin.returns)]
     ids = IdMap(extended(products, pl.concat(undone))["product"])
     ours, theirs = Book.of(old, ids), Book.of(new, ids)

@@ -39,12 +39,16 @@ def merge_products(old: Dataset, new: Dataset, is_latest: bool) -> pl.DataFrame:
     return mark_merchandise(products, flags)
 
 
-def merge_customers(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
-    """A customer's row in a new table replaces what its columns held, so what was blanked there is gone here."""
-    is_listed = (
-        new.select(pl.any_horizontal(pl.exclude("customer").is_not_null())).to_series() if new.width > 1 else None
-    )
-    return _overlaid(old, new, dict.fromkeys(new.columns[1:], is_listed))  # type: ignore[arg-type]
+def merge_customers(old: Dataset, new: Dataset, is_latest: bool) -> pl.DataFrame:
+    """A customer's row in a new table replaces what its columns held, so what was blanked there is gone here.
+
+    Rows of sales blank nothing, and change a value only if they are the latest.
+    """
+    later, traits = new.customers, Recall(**new.origin.reading).traits
+    listed = [name for name in later.columns[1:] if name not in traits]
+    is_listed = pl.Series(np.any([later[name].is_not_null() for name in listed], axis=0)) if listed else pl.Series()
+    prevails = {one.name: is_listed if one.name in listed else one.is_not_null() & is_latest for one in later[:, 1:]}
+    return _overlaid(old.customers, later, prevails)
 
 
 def in_type_of(column: pl.Series, earlier: pl.Series | None) -> pl.Series:

@@ -55,6 +55,7 @@ class Terms(BaseModel):
     maximise: Maximise = "relevance"
     size: int | None = Field(None, ge=1, le=10**9)
     buyers: Buyers = "both"
+    segment: str | None = None
     start: str | None = None
     days: int | None = Field(None, ge=1, le=LONGEST)
     control: Percent = Field(10, le=90)
@@ -77,6 +78,8 @@ def campaigns(edition: Edition, fields: Mapping[str, str], uploads: Uploads | No
         "mistake": None,
     }
     context |= {"has_dates": shop.data.clock.has_dates, "most_bytes": MAX_UPLOAD, "days": USUAL_DAYS}
+    names = shop.segments.names if "segments" in shop.parts else []
+    context["segments"] = {"": "Every segment"} | {name: name for name in names}
     try:
         context["terms"] = terms = Terms.model_validate({name: text for name, text in fields.items() if text.strip()})
         if uploads is not None:
@@ -97,7 +100,7 @@ def _run(shop: Shop, terms: Terms, uploads: Uploads) -> Campaign:
         try:
             files = {field: _stored(Path(scratch, field), *upload) for field, upload in uploads.items()}
             settings: dict[str, Any] = {"start": terms.start, "days": terms.days, "control": terms.control / 100}
-            settings |= {"do_not_contact": files.get("stop"), "encoding": terms.encoding}
+            settings |= {"do_not_contact": files.get("stop"), "encoding": terms.encoding, "segment": terms.segment}
             if terms.kind == "audience":
                 _require_size(shop, len(typed), 1)
                 return shop.audience(typed, terms.size, buyers=terms.buyers, **settings)
