@@ -1,12 +1,12 @@
-import numba
 import numpy as np
 
 from basketry.compute import simd
+from basketry.compute.jit import kernel
 from basketry.compute.random import uniform
 from basketry.compute.simd import LANES, load, store
 
 
-@numba.njit
+@kernel
 def everything(x, positive, out):
     for at in range(0, len(x), LANES):
         v = load(x, at)
@@ -41,7 +41,7 @@ def test_rows_are_padded_and_aligned():
 
 
 def test_uniform_is_even_and_unrelated_from_one_draw_to_the_next():
-    draws = numba.njit(lambda: np.array([uniform(np.uint64(5), n) for n in range(100_000)]))()
+    draws = kernel(lambda: np.array([uniform(np.uint64(5), n) for n in range(100_000)]))()
     assert 0 <= draws.min() < draws.max() < 1
     assert np.abs(np.histogram(draws, 20, (0, 1))[0] - 5_000).max() < 300
     assert abs(np.corrcoef(draws[1:], draws[:-1])[0, 1]) < 0.015

@@ -5,10 +5,9 @@
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from basketry.compute import simd
-from basketry.compute.jit import inline, kernel
+from basketry.compute.jit import Borrowed, inline, kernel
 from basketry.compute.simd import LANES, load, store
 from basketry.data.clock import DAY
 from basketry.reorder.layout import columns
@@ -24,6 +23,7 @@ FEW_DAYS, FORTNIGHT, SEASON = np.log(2) / 4, np.log(2) / 14, np.log(2) / 75
 BY_TRIP = np.log(2) / 6
 PRIOR_TRIPS, PRIOR_DAYS, PRIOR_VOTES = 6.0, 10.0, 3.0
 ONE = np.uint64(1)
+trailing_zeros = Borrowed("numba.cpython.unsafe.numbers:trailing_zeros")
 
 Arrays = tuple[np.ndarray, ...]
 

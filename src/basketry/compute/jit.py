@@ -1,64 +1,67 @@
-"""The one way to compile a kernel: serial, without the GIL, and cached on disk."""
+"""The one way to compile a kernel: serial, without the GIL, and kept on disk.
 
-import zlib
+Numba compiles a kernel once for each set of argument types. After that it runs without Numba being imported, which
+would take longer than most questions to a shop. A kernel takes, by position, arrays, numbers, None and tuples of them,
+and returns the same, but only arrays that it made.
+"""
+
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
+from functools import cached_property, update_wrapper
+from pkgutil import resolve_name
 from typing import Any, TypeVar, cast
 
-import numba
-from numba.core.caching import CompileResultCacheImpl, FunctionCache
-from numba.core.runtime import rtsys
+from basketry.compute import native
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-@cache
-def _digest(folder: Path) -> str:
-    """Numba's cache notices an edit to a kernel's own file only, and names its entries by `__qualname__`.
+class Helper:
+    """A function for kernels to call. Numba asks any object for its `_numba_type_`."""
 
-    A kernel may call into its own folder and this one, so a digest of both goes into that name.
-    """
-    files = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
-    return f"{zlib.crc32(b''.join(path.read_bytes() for path in files)):08x}"
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        update_wrapper(cast(Any, self), function)
 
-
-class _Entry(CompileResultCacheImpl):
-    """An entry lists the environment of each function that the kernel calls, and loading one imports its module.
-
-    Those of Numba's own NumPy functions bring SciPy's linear algebra. Only one that holds constants is ever read.
-    """
-
-    def reduce(self, cres: Any) -> Any:
-        *code, environments = super().reduce(cres)
-        return *code, tuple(one for one in environments if one.consts)
+    @cached_property
+    def _numba_type_(self) -> Any:
+        return resolve_name("basketry.compute.compiler:as_callee")(self.function, inlined=type(self) is Helper)
 
 
-class _Cache(FunctionCache):
-    """Numba's own loads all that it needs to compile before it looks on the disk.
+class Kernel(Helper):
+    """A function that Python may call as well."""
 
-    Compiled code needs only the runtime, unless it hashes text. A kernel that is not found is compiled as ever.
-    """
+    versions: tuple[native.Entry, ...] = ()
 
-    _impl_class = _Entry
+    def __call__(self, *arguments: Any) -> Any:
+        for version in self.versions:
+            if (result := version(arguments)) is not NotImplemented:
+                return result
+        version = native.entry(self.function, arguments)
+        self.versions += (version,)
+        return version(arguments)
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+    def __reduce__(self) -> str:
+        return self.function.__qualname__
+
+
+class Borrowed:
+    """An intrinsic, `module:name`, from a module that imports Numba."""
+
+    __call__: Callable[..., Any]
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        return resolve_name("basketry.compute.compiler:type_of")(resolve_name(self.name))
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    with suppress(RuntimeError):  # No folder is writable: each process then compiles for itself.
-        compiled._cache = _Cache(function)
-    return cast(Function, compiled)
+    return cast(Function, Kernel(function))
 
 
 def inline(function: Function) -> Function:
     """Compile a helper into the kernels that call it."""
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(forceinline=True, **options)(function))
+    return cast(Function, Helper(function))
