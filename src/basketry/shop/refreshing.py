@@ -18,7 +18,7 @@ from basketry.shop.parts import PARTS, plan, possible
 
 GROWTH, DAYS = 0.1, 28
 """Weights are learnt again once the purchases have grown by this share, or more days than this have been added."""
-LIBRARIES = ("numba", "scipy.linalg", "scipy.sparse", "scipy.special")
+LIBRARIES = ("scipy.linalg", "scipy.sparse", "scipy.special")
 
 
 def refreshed(earlier: Contents, data: Dataset, relearn: bool | None) -> Contents:
