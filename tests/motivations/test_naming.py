@@ -117,3 +117,9 @@ def test_a_qualifier_stays_where_it_tells_categories_apart():
 def test_a_vague_word_gives_way_to_its_main_kinds():
     names = ["JUMBO BAG OWLS", "JUMBO BAG APPLES", "LUNCH BAG CARS", "LUNCH BAG SUKI", "SHOE BAG", "TEA", "JAM"]
     assert name_motivations(items_of(names), blocks(5, 2))[0] == "Jumbo bag & lunch bag"
+
+
+def test_a_short_name_is_not_cut_to_one_of_its_words():
+    items = items_of(["baking powder", "washing powder", "long life bakery product", "jam"])
+    counts = np.array([[90.0, 0, 0], [5, 0, 0], [0, 50, 0], [0, 0, 50]])
+    assert name_motivations(items, counts) == ["Baking powder", "Long life bakery product", "Jam"]

@@ -225,3 +225,17 @@ def test_skipping_the_search_for_new_products_changes_no_list(small_shop, monkey
     monkeypatch.setattr(Proposer, "__call__", lambda *given: searched.extend(given[1].number) or propose(*given))
     short = small_shop.recommend(k=3)
     assert 30 < len(searched) < 50 and short.equals(small_shop.recommend(k=24).filter(pl.col("rank") <= 3))
+
+
+def test_what_a_visitor_has_just_viewed_counts_as_a_logged_view_does(shop, sales):
+    _, product, time, _ = sales.filter(customer="c0").row(-1)
+    logged = shop.recommend("c0", "discover", as_of=time + timedelta(seconds=1))
+    passed = shop.recommend("c0", "discover", as_of=time, viewed=[product, "no such id"])
+    assert passed["product"].equals(logged["product"]) and np.allclose(passed["score"], logged["score"], atol=1e-3)
+    assert not shop.recommend("c0", "discover", as_of=time)["product"].equals(logged["product"])
+
+    visitor = shop.recommend(viewed=product, k=4)
+    assert visitor.row(0)[:3] == (None, 1, product) and (visitor["product"].str.head(1) == product[0]).all()
+    for wish, cause in ({"carted": product}, "nothing that was carted"), ({"customers": ["c0", "c1"]}, "one customer"):
+        with pytest.raises(bk.BasketryError, match=cause):
+            shop.recommend(viewed=product, **wish)

@@ -194,3 +194,19 @@ def test_the_kernel_runs_without_being_compiled_again(shop, tmp_path):
     code = "import sys, basketry; basketry.load(sys.argv[1]).search('milk'); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, tmp_path / "shop"], text=True).split()
     assert "basketry.search.scoring" in modules and "basketry.search.kernels" not in modules
+
+
+@pytest.mark.parametrize("query", ["oat milk", "oatmilk"])
+def test_a_shelf_of_milks_says_what_an_oat_beverage_is(query):
+    names = {
+        "dairy-free": ["Soy Milk", "Rice Milk", "Almond Milk", "Oat Beverage"],
+        "milk": ["Whole Milk", "Skim Milk", "Goat Milk"],
+        "bath": ["Oat Milk Soap", "Oatmilk Shampoo"],
+        "cereal": ["Oat Flakes"],
+    }
+    catalogue = pl.DataFrame({"category": list(names), "name": list(names.values())}).explode("name")
+    search = bk.Search().fit(catalogue).search
+    reasons = dict(search(query, 3).select("name", "reason").rows())
+    assert reasons["Oat Beverage"] == "matches oat; shelved with milk" and "Oat Flakes" not in reasons
+    assert "Oat Beverage" not in search(query, category="bath")["name"]
+    assert not search("soy milk")["reason"].str.contains("shelved").any()

@@ -11,6 +11,7 @@ import requests
 
 from basketry.errors import BasketryError
 from basketry.web.guard import COOKIE, Guard, Lock
+from basketry.web.pages.frame import flagged
 from basketry.web.settings import ServeSettings
 
 TOKEN = "a-token-for-these-tests"
@@ -155,3 +156,7 @@ def test_the_command_serves_on_loopback_and_logs_no_customer(small_folder):
             assert (server.communicate(timeout=30)[1], server.returncode) == ("", 130)
         finally:
             server.kill()
+
+
+def test_a_flag_in_a_message_is_set_as_code_and_the_rest_stays_text():
+    assert flagged("<b> (--column time=NAME)") == "&lt;b&gt; (<code>--column time=NAME</code>)"

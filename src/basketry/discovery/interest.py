@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from basketry.data import ragged
@@ -11,6 +13,13 @@ VIEW, LIKE, CART, RATING = range(4)
 """The codes of `basketry.data.events.EVENT`."""
 LIKED = 0.6
 """A rating this far up the scale counts as interest."""
+
+
+class Session(NamedTuple):
+    """The codes of what one visitor has just viewed, and put in their cart."""
+
+    viewed: np.ndarray
+    carted: np.ndarray
 
 
 class Events:
@@ -32,6 +41,13 @@ class Events:
         """Where each customer's events start, and where those before the cut end."""
         first, last = self.start[customers], self.start[np.where(customers < 0, -1, customers + 1)]
         return first, ragged.search(self.time, first, last, cuts)
+
+    def followed_by(self, own: slice, session: Session, time: int) -> tuple[np.ndarray, ...]:
+        """The product, time, kind and rating of one customer's events, and then of their session."""
+        product, kind = np.concatenate(session), np.repeat([VIEW, CART], [len(one) for one in session])
+        added = product, np.full(len(kind), time), kind, np.full(len(kind), np.nan)
+        earlier = self.product, self.time, self.kind, self.rating
+        return tuple(np.append(old[own], new.astype(old.dtype)) for old, new in zip(earlier, added, strict=True))
 
 
 def pairs_of(data: Dataset, events: Events) -> list[np.ndarray]:

@@ -36,6 +36,8 @@ UNFINISHED_WEIGHT = 0.5
 """For a phrase whose last word, like "jumbo", hardly ever ends a name."""
 MOSTLY = 0.55
 """A phrase gives way to a longer one that describes this fraction of its purchases."""
+SHORT_NAME = r"^[^\d,&]{1,24}$"
+"""Where one product with such a name is `MOSTLY` what a phrase describes, the name says it better."""
 WORTH_ADDING = 0.15
 """A further term joins the name if it scores this fraction of the first."""
 
@@ -46,7 +48,7 @@ FILLERS = (
 )
 ADJECTIVES = (
     "black blue brown gold gray green grey ivory pink purple red silver white yellow "
-    "big giant large medium mini small new"
+    "big giant large medium mini small new classic original premium special specialty"
 )
 
 
@@ -58,6 +60,7 @@ class _Terms:
     weight: np.ndarray
     of_item: csr_array
     """Items × terms: 1 where the term describes the item."""
+    short_names: pl.Series
 
 
 def name_motivations(items: pl.DataFrame, counts: np.ndarray) -> list[str]:
@@ -118,9 +121,12 @@ def _best_terms(
         best = int(np.argmax(score))
         if score[best] <= 1e-9:
             return
-        for text in _in_full(terms, present[best], present, mass / mass[best]):
+        items, texts = own[[best]].indices, _in_full(terms, present[best], present, mass / mass[best])
+        lead = items[np.argmax(left[items])]
+        is_its = terms.weight[present[best]] != CATEGORY_WEIGHT and left[lead] >= MOSTLY * mass[best]
+        for text in [name] if is_its and (name := terms.short_names[int(rows[lead])]) else texts:
             yield text, float(score[best])
-        left[own[[best]].indices] = 0
+        left[items] = 0
 
 
 def _in_full(terms: _Terms, term: int, rivals: np.ndarray, parts: np.ndarray) -> list[str]:
@@ -160,7 +166,8 @@ def _terms(items: pl.DataFrame) -> _Terms:
     lone = (pl.col("len") == 1) & (pl.col("weight") != CATEGORY_WEIGHT)
     weight = terms.select(pl.col("weight") * pl.when(lone).then(ONE_PRODUCT_WEIGHT).otherwise(1.0)).to_series()
     cells = (np.ones(len(pairs)), (pairs["row"].to_numpy(), pairs["term"].to_numpy()))
-    return _Terms(terms["text"].to_list(), weight.to_numpy(), csr_array(cells, (len(items), len(terms))))
+    short = rows["name"].str.extract(SHORT_NAME, 0)
+    return _Terms(terms["text"].to_list(), weight.to_numpy(), csr_array(cells, (len(items), len(terms))), short)
 
 
 def _heads(categories: pl.Series) -> pl.Series:

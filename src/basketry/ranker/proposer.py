@@ -16,7 +16,7 @@ from basketry.compute.topk import top_k
 from basketry.data import ragged
 from basketry.data.dataset import Dataset
 from basketry.discovery import proposals
-from basketry.discovery.interest import Events
+from basketry.discovery.interest import Events, Session
 from basketry.discovery.layout import OUT, Scratch
 from basketry.discovery.peers import Poll
 from basketry.ranker.links import Links
@@ -78,12 +78,17 @@ class Proposer:
         self.brand = data.products["brand"].rank("dense").fill_null(0).to_numpy().astype(np.int32)
         self._local = threading.local()
 
-    def __call__(self, queries: Queries, offer: Offer, choice: Choice) -> Proposals:
+    def __call__(self, queries: Queries, offer: Offer, choice: Choice, session: Session | None = None) -> Proposals:
+        """A session belongs to the one visit."""
         shard, events, links, n = queries.shard, self.events, self.links, len(queries.end)
         scores = [
             _standard(one.vectors(queries, self.data) @ one.products(self.data).T) for one in self.sources.values()
         ]
         known = events.before(queries.customer, queries.cut)
+        shown: tuple[np.ndarray, ...] = events.product, events.time, events.kind, events.rating
+        if session is not None:
+            shown = events.followed_by(slice(known[0][0], known[1][0]), session, queries.time[0])
+            known = np.array([0]), np.array([len(shown[0])])
         facts = queries.first, queries.end, *known, queries.time, queries.label, queries.customer
         visits = np.column_stack([*facts, *map(_best, scores)])
         scratch, poll = self._scratch()
@@ -93,7 +98,7 @@ class Proposer:
         proposals.propose(
             visits,
             (shard.time, shard.basket_start, shard.product),
-            (events.product, events.time, events.kind, events.rating),
+            shown,
             (links.start, links.target, links.weight),
             (links.ease, links.taste, links.peers),
             poll,

@@ -28,6 +28,7 @@ BELOW_TO_ABOVE = [
     [1, "#a8400f"],
 ]
 BARE_AXIS = {"automargin": True, "fixedrange": True, "showgrid": False, "zeroline": False, "ticks": ""}
+FEW_PERIODS = 6
 ROW_HEIGHT = 22
 LABEL_LENGTH = 48
 NARROW_LABEL_LENGTH = 22
@@ -117,6 +118,8 @@ def ratio_map(
         "ygap": 2,
     }
     xaxis = {} if isinstance(periods[0], date) else _trip_ticks(len(periods))
+    if isinstance(periods[0], date) and len(periods) <= FEW_PERIODS:  # Plotly would mark the hours between them.
+        xaxis = {"tickvals": trace["x"], "tickformat": "%-d %b"}
     chart = heat_map(trace, rows, 1.585, {-1: "half", 0: "usual", 1: "double"}, xaxis)
     chart["narrow"]["xaxis"] = {"tickfont": {"size": 10}}
     return chart

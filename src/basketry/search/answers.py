@@ -21,6 +21,7 @@ from basketry.search.lexicon import Lexicon
 from basketry.search.query import LONGEST_QUERY, Query, explain, parse
 from basketry.search.scoring import NOBODY, VOTERS, Hits, Scorer
 from basketry.search.semantic import Meanings
+from basketry.search.shelved import Shelved, merged
 from basketry.search.weights import Weights
 from basketry.storage.bundle import Bundle
 
@@ -40,6 +41,7 @@ class Answers:
         self._lexicon = Lexicon(index, Language(bundle["language"]), self._weights, bundle["terms"])
         self._usual = self._lists.eligible(USUAL)
         self._scorer, self._codes = Scorer(index, self._weights, self._usual), Codes(bundle["codes"])
+        self._shelved = Shelved(self._lexicon, self._scorer)
         self._meanings = Meanings(bundle["meanings"]) if "meanings" in bundle else None
         self._sales, self._habits = sales, lru_cache(1 << 12)(self._find_habits)
 
@@ -54,11 +56,14 @@ class Answers:
         own, bought = (NOBODY, {}) if customer is None else self._habits(spell(customer))
         # An unfinished word has no meaning yet.
         if self._meanings and not prefix:
-            product, score, used = self._with_meaning(text, query, eligible, own, k, self._meanings)
+            hits = self._with_meaning(text, query, eligible, own, k, self._meanings)
         else:
-            product, score, used = self._scorer.best(query, eligible, own, k)
+            hits = self._scorer.best(query, eligible, own, k)
 
-        reasons = explain(query.terms, used, self._lexicon.words)
+        product, score, reasons = hits.product, hits.score, explain(query.terms, hits.used, self._lexicon.words)
+        if others := self._shelved.rows(query, hits, eligible, own, k):
+            rows = merged(list(zip(product, score, reasons, strict=True)), others, k)
+            product, score, reasons = map(list, zip(*rows, strict=True))
         if bought:
             reasons = [why + _habit(bought.get(row, 0)) for row, why in zip(product, reasons, strict=True)]
         elif customer is not None:

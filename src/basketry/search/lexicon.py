@@ -56,7 +56,7 @@ class Lexicon:
         self._appeal: list[float] = (np.diff(index.start) + index.words["sales"].to_numpy()).tolist()
         self._home, self._backward = index.words["home"].to_list(), index.words["backward"].to_list()
         self.terms, self.completed = lru_cache(REMEMBERED)(self._terms), lru_cache(REMEMBERED)(self._completed)
-        self.forms = lru_cache(REMEMBERED)(self._forms_of)
+        self.forms, self.halves = lru_cache(REMEMBERED)(self._forms_of), lru_cache(REMEMBERED)(self._halves)
 
     @cached_property
     def _speller(self) -> Speller:
@@ -212,6 +212,11 @@ class Lexicon:
         term = self.terms(meant)[0]
         shares = _best(*((self.forms(other), weights.other_typo) for other in others), (term.shares, 1))
         return (Term(meant, term.weight * (weights.wild if is_wild else weights.typo), shares, word, is_wild),)
+
+    def _halves(self, word: str) -> tuple[str, ...]:
+        """The two words that some name writes in place of this one, if any does."""
+        halves, together = self._split(word)
+        return halves if together else ()
 
     def _split(self, word: str) -> tuple[tuple[str, ...], int]:
         """The best cut into two known words, and the number of names in which they follow each other."""

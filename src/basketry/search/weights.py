@@ -61,5 +61,7 @@ class Weights:
     head_vote: float = 0.03
     vote_reach: float = 0.4
 
+    full_shelf: float = 0.25
+    """A category stands for a word that heads this share of its names."""
     least: float = 0.15
     """A product that matches less of the query than this is not listed."""

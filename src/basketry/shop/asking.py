@@ -20,6 +20,7 @@ from basketry.data.ids import UNKNOWN, as_ids
 from basketry.data.lists import Some
 from basketry.data.shard import Shard
 from basketry.data.visits import NO_CUT, Visits, usual_next_times
+from basketry.discovery.interest import Session
 from basketry.errors import BasketryError
 from basketry.reorder.signals import Queries, Signals
 
@@ -33,6 +34,21 @@ class Asked:
     """Whether the days between the customers' baskets are real."""
     today: bool
     """Whether the days from them to the visit are."""
+    session: Session | None = None
+
+
+def session_of(data: Dataset, shelf: str, viewed: Some, carted: Some) -> Session:
+    """Products that the shop does not know are passed over, as in a history."""
+    if shelf == "buy-again":
+        raise BasketryError("What was viewed or carted has no effect on buy-again: choose another shelf.")
+    ids = [[] if some is None else as_ids(some) for some in (viewed, carted)]
+    for some, name, kinds in zip(ids, Session._fields, ({"view"}, {"cart", "like"}), strict=True):
+        if some and not data.events["event"].is_in(kinds).any():
+            raise BasketryError(
+                f"This shop's data has nothing that was {name}, so it has not learnt what that means: "
+                "fit it on an event log, or ask related about these products."
+            )
+    return Session(*(codes[codes != UNKNOWN] for codes in map(data.product_ids.codes, ids)))
 
 
 def ask(signals: Signals, customers: Some, as_of: Any, history: Any, date_format: str | None) -> Asked:

@@ -119,6 +119,8 @@ class Shelves:
     def _run(
         self, pool: Pool, asked: Asked, barred: np.ndarray | None, queries: list[Queries], job: Job
     ) -> list[Picked]:
+        if asked.session and job.choice.proposer:
+            job = replace(job, choice=replace(job.choice, proposer=partial(self._proposer, session=asked.session)))
         return self.signals.each(pool, queries, job.choice, partial(self._pick, asked, barred, job)) if queries else []
 
     def _pick(self, asked: Asked, barred: np.ndarray | None, job: Job, rows: Rows) -> Picked:

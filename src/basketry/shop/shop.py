@@ -89,6 +89,8 @@ class Shop(Campaigning, Updating):
         *,
         as_of: Any = None,
         history: Any = None,
+        viewed: Some = None,
+        carted: Some = None,
         ratings: Mapping[Any, float] | None = None,
         date_format: str | None = None,
         as_set: AsSet | None = None,
@@ -118,6 +120,9 @@ class Shop(Campaigning, Updating):
         history
             Baskets that the shop does not have: a sales export or, for one customer, a list of baskets, each a list
             of product ids or a pair of a time and such a list.
+        viewed, carted
+            The ids that one customer, or a visitor, has just looked at or put in their cart. The shop must have been
+            fitted on such events.
         ratings
             On discover, in place of a customer: a new visitor's ratings, by product id. See `shop.ratings.sample`.
         date_format
@@ -134,18 +139,24 @@ class Shop(Campaigning, Updating):
             stopped selling.
         """
         from basketry.data.lists import Filters
-        from basketry.shop.asking import ask
+        from basketry.shop.asking import ask, session_of
         from basketry.shop.wish import Wish
 
         filters = Filters.of(category, exclude, in_stock)
         wish = Wish(shelf, k, as_set, long_tail, tail_by, unsold, filters, not include_stopped, threads)
         if ratings is not None:
-            if shelf != "discover" or unsold or any(one is not None for one in (customers, as_of, history)):
+            others = customers, as_of, history, viewed, carted
+            if shelf != "discover" or unsold or any(one is not None for one in others):
                 raise BasketryError("Ratings are a new visitor's: give them with --shelf discover and filters alone.")
             return self.part("visitors").shelf(ratings, wish, self._lists, self.discovery.signals.present.stopped)
-        if shelf == "discover":
+        session = None if viewed is None and carted is None else session_of(self.data, shelf, viewed, carted)
+        if shelf == "discover" or session:
             self.part("discovery")  # Where it is missing, that is the part to name.
-        return self._shelves.fill(ask(self._shelves.signals, customers, as_of, history, date_format), wish)
+        history = [] if session and customers is None and history is None else history
+        asked = ask(self._shelves.signals, customers, as_of, history, date_format)
+        if session and len(asked.customers) != 1:
+            raise BasketryError("What was viewed or carted is of one customer: name one, or none.")
+        return self._shelves.fill(replace(asked, session=session) if session else asked, wish)
 
     @cached_property
     def _lists(self) -> Lists:

@@ -90,6 +90,8 @@ class Visitor(Shelved):
         max_length=MAX_BASKETS,
         description='Baskets, oldest first: each a list of product ids, or {"time": …, "products": […]}.',
     )
+    viewed: list[Id] | None = Field(None, max_length=MAX_CART, description="Ids that they have just looked at.")
+    carted: list[Id] | None = Field(None, max_length=MAX_CART, description="Ids that they have put in their cart.")
     ratings: dict[str, float] | None = Field(
         None, max_length=MAX_CART, description="In place of a history: product id → rating. The shelf is discover."
     )

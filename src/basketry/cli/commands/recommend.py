@@ -24,6 +24,8 @@ def recommend(
     k: Annotated[int | None, Parameter(name="-k")] = None,
     as_of: Annotated[str | None, Parameter(metavar="DATE|FILE")] = None,
     history: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    viewed: Annotated[list[str] | None, Parameter(metavar="ID")] = None,
+    carted: Annotated[list[str] | None, Parameter(metavar="ID")] = None,
     rate: Annotated[list[str] | None, Parameter(metavar="PRODUCT=RATING")] = None,
     date_format: str | None = None,
     as_set: AsSet | None = None,
@@ -49,6 +51,10 @@ def recommend(
         When the visit is, such as 2025-12-20; or a table with the columns customer and time. Only earlier sales count.
     history
         A sales export with baskets that the shop does not have, of its own customers or of new ones.
+    viewed
+        A product that the one customer, or a visitor, has just looked at. Repeat it for each.
+    carted
+        The same for their cart. Both need a shop that was fitted on such events.
     rate
         On discover, in place of a customer: a new visitor's rating of a product id. Repeat it for each.
     date_format
@@ -77,6 +83,8 @@ def recommend(
         k=k,
         as_of=as_of,
         history=history,
+        viewed=viewed,
+        carted=carted,
         ratings=None if rate is None else dict(map(_rating, rate)),
         date_format=date_format,
         as_set=as_set,
@@ -87,7 +95,7 @@ def recommend(
         **vars(filtering or Selling()),
     )
     groups = [customer]
-    if not (customer or history or rate or is_table(as_of)):
+    if not (customer or history or viewed or carted or rate or is_table(as_of)):
         everyone, size = shop.data.customer_ids.ids.to_list(), max(ROWS_AT_ONCE // max(k or USUAL_K, 1), 1)
         groups = [everyone[low : low + size] for low in range(0, len(everyone), size)] or groups
     output.deliver_parts(map(lists, groups), {"score": ".3f"})

@@ -69,12 +69,13 @@ def _ratings(errors: pl.DataFrame, real: bool) -> Panel:
         f"{level}: {number(count)} held out, predicted {mean:.2f} on average, error {error:.2f}"
         for level, count, mean, error in zip(levels, counts, errors["predicted"], rmse, strict=True)
     ]
+    worst = levels[rmse.arg_max() or 0]
     what = "rating" if real else "number of times bought"
     axis = {"type": "category"} | plots.titled(f"True {what}")
     return Panel(
         "ratings",
         "Error by rating",
-        f"A predicted {what} is typically {overall:.1f} off, and most at {levels[rmse.arg_max() or 0]}",
+        f"A predicted {what} is typically {overall:.2f} off; the error is largest where it is {worst}",
         "The root mean squared error on a held-out tenth. This model places new visitors who rate a few products."
         + " Counts stand in for ratings, and the highest means that many or more." * (not real),
         plots.columns(levels, rmse.round(3).to_list(), notes, (rmse == rmse.max()).to_list(), axis, tickformat=".1f"),

@@ -37,7 +37,7 @@ def context(shop: Shop) -> dict[str, Any] | None:
         "figure": _map(
             rows,
             alike[cells],
-            WEAKEST_CORRELATION,
+            3 * WEAKEST_CORRELATION,  # What is too weak to be listed stays pale.
             "correlation",
             "%{customdata[0]}<br>and %{customdata[1]}<br>%{z:+.2f}",
         ),

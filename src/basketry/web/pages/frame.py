@@ -53,7 +53,7 @@ def templates() -> Environment:
 
 def flagged(message: str) -> Markup:
     """A message, with the flags that it names set as code."""
-    return Markup(re.sub(r"--[a-z][a-z-]+( \w+=\w+)?", r"<code>\g<0></code>", escape(message)))
+    return Markup(re.sub(r"--[a-z][a-z-]+( \w+=\w+)?", r"<code>\g<0></code>", str(escape(message))))
 
 
 def link(page: str, /, **parameters: object) -> str:
