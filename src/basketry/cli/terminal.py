@@ -12,7 +12,7 @@ CONTROLS = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]"
 
 
 def printable(text: str) -> str:
-    return re.sub(CONTROLS, " ", text)
+    return text if text.isprintable() else re.sub(CONTROLS, " ", text)
 
 
 class _Notes(logging.Handler):

@@ -7,7 +7,7 @@ import sys
 import threading
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from hashlib import blake2s
 from importlib.machinery import PathFinder
@@ -24,7 +24,11 @@ Entry = Callable[[tuple[Any, ...]], Any]
 C_ORDER, F_ORDER, WRITEABLE = 1, 2, 0x400
 """NumPy's flags."""
 
+PATIENCE = 60
+"""Seconds, several times what the largest kernel takes to compile."""
+
 _lock = threading.RLock()
+_loaded: dict[str, tuple[Any, tuple[Any, ...]]] = {}
 
 
 def entry(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Entry:
@@ -85,24 +89,51 @@ def _classes(value: Any) -> Iterator[Any]:
             yield from _classes(one)
 
 
-_loaded: dict[str, tuple[Any, tuple[Any, ...]]] = {}
-
-
 def _load(name: str, source: str, types: str, how: str, *given: Any) -> tuple[Any, tuple[Any, ...]]:
     """The machine's function, and the objects that its result needs. `how` names the function that compiles it."""
-    source_path = Path(source)
-    key = blake2s(f"{name} {types} {_digest(source_path.parent)} {_machine()}".encode(), digest_size=8).hexdigest()
+    key, places = _places(Path(source), f"{name} {types}")
     if key not in _loaded:
-        file, symbol = f"{source_path.stem}.{key}.o", f"basketry_{key}"
-        own = os.environ.get("NUMBA_CACHE_DIR") or source_path.parent / "__pycache__"
-        places = [Path(own, file), Path(os.path.expanduser("~/.cache/basketry"), file)]  # noqa: PTH111 (Path's may raise)
+        symbol = f"basketry_{key}"
         if (kept := _recall(places)) is None:
-            names, code = resolve_name(f"basketry.compute.compiler:{how}")(symbol, *given)
-            _keep(places, kept := json.dumps(names).encode() + b"\n" + code)
+            with _turn(places):
+                if (kept := _recall(places)) is None:
+                    names, code = resolve_name(f"basketry.compute.compiler:{how}")(symbol, *given)
+                    _keep(places, kept := json.dumps(names).encode() + b"\n" + code)
         header, _, code = kept.partition(b"\n")
         named = [resolve_name(one) if ":" in one else np.dtype(one) for one in json.loads(header)]
         _loaded[key] = _link(code, symbol), tuple(named)
     return _loaded[key]
+
+
+def _places(source: Path, what: str) -> tuple[str, list[Path]]:
+    """A key for something that is compiled from this file, and where it may be kept."""
+    key = blake2s(f"{what} {_digest(source.parent)} {_machine()}".encode(), digest_size=8).hexdigest()
+    own = os.environ.get("NUMBA_CACHE_DIR") or source.parent / "__pycache__"
+    home = os.path.expanduser("~/.cache/basketry")  # noqa: PTH111 (Path's may raise)
+    return key, [Path(folder, f"{source.stem}.{key}.o") for folder in (own, home)]
+
+
+def is_first_time(what: str) -> bool:
+    """True once for each installation, and never where compiled code cannot be kept."""
+    places = _places(Path(__file__), what)[1]
+    if _recall(places):
+        return False
+    _keep(places, what.encode())
+    return _recall(places) is not None
+
+
+@contextmanager
+def _turn(places: list[Path]) -> Iterator[None]:
+    """Wait, but not for ever, while another process compiles the same kernel."""
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as stack:
+        for path in places:
+            with suppress(OSError):
+                with suppress(Timeout):
+                    stack.enter_context(FileLock(path.with_suffix(".lock"), timeout=PATIENCE))
+                break
+        yield
 
 
 def _link(code: bytes, symbol: str) -> Any:

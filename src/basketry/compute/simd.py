@@ -8,6 +8,7 @@ LLVM's portable `<16 x float>`, which becomes whatever the processor has: AVX-51
 What each function does is in `lanes.py`, which only the compiler imports.
 """
 
+from ctypes import addressof, c_char
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def rows(n_rows: int, n: int) -> np.ndarray:
     """Zeroed float32 rows for n numbers each, padded, and aligned so that no vector straddles a cache line."""
     size = n_rows * padded(n)
     memory = np.zeros(size + LANES, dtype=np.float32)
-    skip = -memory.ctypes.data % (4 * LANES) // 4
+    skip = -addressof(c_char.from_buffer(memory)) % (4 * LANES) // 4  # A third of the time of `memory.ctypes`.
     return memory[skip : skip + size].reshape(n_rows, padded(n))
 
 

@@ -53,6 +53,7 @@ def demo(
 
 
 def _fit(read: Callable[[], Any], out: Path, only: list[str] | None, *groups: object) -> None:
+    from basketry.cli.ahead import compiling_ahead
     from basketry.compute.pool import thread_limit
     from basketry.shop import shop
     from basketry.shop.updating import REPORT, without_forgotten
@@ -60,10 +61,11 @@ def _fit(read: Callable[[], Any], out: Path, only: list[str] | None, *groups: ob
     from basketry.storage.saving import holding, require_room
 
     out = out.expanduser()
-    plan(only)  # A misspelt part is refused before the input is read.
+    parts = plan(only)  # A misspelt part is refused before the input is read.
     require_room(out)
     settings = {name: value for group in groups if group for name, value in vars(group).items()}
-    with holding(out):  # An update that starts meanwhile is made to the new shop.
+    # An update that starts meanwhile is made to the new shop.
+    with holding(out), compiling_ahead(parts, settings.get("threads")):
         forgotten = Forgotten.read(out)
         with thread_limit(settings.get("threads")):
             data = read()
