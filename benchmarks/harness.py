@@ -1,10 +1,15 @@
 """What the benchmarks share: where the outside data is, timing, and how a result is printed."""
 
+import os
 import resource
+import subprocess
+import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -24,6 +29,32 @@ def in_own_process(work, *arguments):
     """Call a function in a fresh process, so that its peak memory is its own."""
     with ProcessPoolExecutor(1, mp_context=get_context("forkserver")) as process:
         return process.submit(work, *arguments).result()
+
+
+class Run(NamedTuple):
+    seconds: float
+    cpu: float
+    megabytes: float
+
+
+def python(*words, **environment):
+    """What a new Python process costs, with bytecode cached as after an installation.
+
+    Its peak memory is at least the caller's, so a caller that wants it must be small.
+    """
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
+    with tempfile.TemporaryFile("w+") as said:
+        start = time.perf_counter()
+        process = subprocess.Popen([sys.executable, *map(str, words)], stdout=said, stderr=said, env=environment)
+        _, process.returncode, used = os.wait4(process.pid, 0)
+        if process.returncode:
+            said.seek(0)
+            raise RuntimeError(f"{words} failed:\n{said.read()[-2_000:]}")
+    return Run(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+
+
+def command(*words, **environment):
+    return python("-m", "basketry", *words, **environment)
 
 
 def show(label, text):

@@ -79,13 +79,13 @@ async def ask(connection, request):
     return head[9:12] == b"200", await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
 
 
-async def load(port, asked, seconds, rate=None):
+async def load(port, asked, seconds, rate=None, connections=CONNECTIONS):
     """Each request's seconds, and how many failed.
 
     With a rate, requests fall due at random whatever the server does, and are timed from then. Otherwise each
     connection asks again as soon as it is answered.
     """
-    connections = [await asyncio.open_connection("127.0.0.1", port) for _ in range(CONNECTIONS * (8 if rate else 1))]
+    connections = [await asyncio.open_connection("127.0.0.1", port) for _ in range(connections * (8 if rate else 1))]
     gaps = np.random.default_rng(1).exponential(1 / rate, int(rate * seconds)) if rate else None
     start, times, failed = CLOCK(), [], 0
     due = iter((start + gaps.cumsum()).tolist()) if rate else iter(CLOCK, None)
