@@ -39,7 +39,7 @@ def rows(n_rows: int, n: int) -> np.ndarray:
     """Zeroed float32 rows for n numbers each, padded, and aligned so that no vector straddles a cache line."""
     size = n_rows * padded(n)
     memory = np.zeros(size + LANES, dtype=np.float32)
-    skip = -addressof(c_char.from_buffer(memory)) % (4 * LANES) // 4  # A third of the time of `memory.ctypes`.
+    skip = -addressof(c_char.from_buffer(memory.data)) % (4 * LANES) // 4  # Quicker than `memory.ctypes`.
     return memory[skip : skip + size].reshape(n_rows, padded(n))
 
 
