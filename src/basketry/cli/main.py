@@ -33,6 +33,7 @@ COMMANDS = {
     "segments": ("segments:segments", "List the kinds of customer, and who is of which."),
     "audience": ("audience:audience", "List the customers most likely to buy a product or a category."),
     "campaign": ("campaign:campaign", "Choose who gets which offer, and measure what it did."),
+    "export": ("export:export", "Write the cleaned sales, products or customers to a file or a database."),
     "serve": ("serve:serve", "Serve the web app and the JSON API."),
     "evaluate": ("evaluate:evaluate", "Test on your own sales whether the predictions beat counting."),
     "simulate": ("simulate:simulate", "Make up a shop whose truth is known."),
