@@ -118,3 +118,9 @@ def test_an_update_changes_one_customer():
     assert np.array_equal(model.product_factors, products)
     with pytest.raises(bk.BasketryError, match="no product 'zzz'"):
         model.update("c0", "zzz")
+
+
+def test_the_learning_curve_climbs_from_chance():
+    curve = bk.BPRH(epochs=30, step=0.03).fit(shop()).history
+    assert curve["epoch"].to_list() == list(range(1, 31))
+    assert curve["auc"][0] < 0.65 and curve["auc"][-1] > 0.85 and curve["loss"][-1] < 0.8 * curve["loss"][0]

@@ -26,6 +26,7 @@ from basketry.errors import BasketryError, require_number, require_whole
 from basketry.storage.bundle import Bundle
 
 KINDS = ("view", "like", "cart")
+PROBES = 2_000
 DIVERGED = 30.0
 """No entry of a sound fit comes near this: odds of e³⁰ to one."""
 UPDATES = pl.Schema({"customer": pl.String, "event": pl.String, "product": pl.Int32})
@@ -88,6 +89,12 @@ class BPRH(FactorModel):
         return self._fit.saved["n_steps"]
 
     @property
+    def history(self) -> pl.DataFrame:
+        """The learning curve. For a fixed sample of touched products, each beside a random one: after each `epoch`,
+        the mean of −ln σ(r_I − r_K) as `loss`, and the share that is in the right order as `auc`."""
+        return self._fit.saved["history"].clone()
+
+    @property
     def note(self) -> str | None:
         """What a user should know about this fit."""
         step = self._fit.saved["step"]
@@ -141,7 +148,7 @@ class BPRH(FactorModel):
                 take_steps(steps, customers, products, alpha, rate)
             return len(steps)
 
-        n_steps = 0
+        n_steps, curve, (u, i, k) = 0, [], map(device.put, self._probes(feedback, listed))
         for epoch in range(self.epochs):
             # Products are dealt afresh, since a step compares them only within a group.
             groups = np.array_split(random.permutation(listed), n_groups)
@@ -156,8 +163,16 @@ class BPRH(FactorModel):
                     n_steps += pool.sum(work, turn, groups, keys, rate)
             if not all(float(one.min()) > -DIVERGED and float(one.max()) < DIVERGED for one in (customers, products)):
                 return None
+            lead = device.get((customers[u] * (products[i] - products[k])).sum(axis=1)).astype(np.float64)
+            curve.append((epoch + 1, np.logaddexp(0, -lead).mean(), np.mean(lead > 0)))
+        history = pl.DataFrame(curve, ["epoch", "loss", "auc"], orient="row")
         customers, products = (device.get(one)[:, :width].copy() for one in (customers, products))
-        return {"customers": customers, "products": products, "n_steps": n_steps}
+        return {"customers": customers, "products": products, "n_steps": n_steps, "history": history}
+
+    def _probes(self, feedback: Feedback, listed: np.ndarray) -> tuple[np.ndarray, ...]:
+        random = np.random.default_rng([self.seed, PROBES])
+        at = random.integers(len(feedback.touched), size=PROBES)
+        return feedback.start.searchsorted(at, "right") - 1, feedback.touched[at], random.choice(listed, PROBES)
 
     def _rates(self, step: float, epoch: int, move_products: bool = True) -> np.ndarray:
         step *= 1 - self.decay * epoch / self.epochs
