@@ -50,7 +50,7 @@ class Links(NamedTuple):
         share, held, sales = mass / max(mass.sum(), 1), np.diff(start), np.bincount(capped.product, minlength=n)
         buyers = turns(baskets.start[baskets.shopper_start], baskets.product, n)[1]
         shared = start, holder, baskets, weights, share
-        n_links, partner, together, values = in_tasks(lambda some: _partners(some, *shared), np.arange(n), held, pool)
+        n_links, partner, together, values = in_tasks(_partners, shared, np.arange(n), held, pool)
         links = cls(ragged.starts_of(n_links), partner, together, values, held, sales, buyers * (sales > 0), share)
         _regress(links, capped, weights, mass, int(np.clip(LINES_PER_PASS // max(len(baskets.product), 1), 1, 3)))
         return links

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
+from pkgutil import resolve_name
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -193,26 +194,33 @@ class Pairs:
             max(min_count, CROWD * bool(len(self.owner))),
         )
         table = *lines, self.first, second, self.total, whole * np.log(whole + 1e-300)
-
-        def work(some: np.ndarray) -> tuple[np.ndarray, ...]:
-            return _best(some, *table, get_args(Measure).index(by), k, min_count)
-
-        sizes, *columns = in_tasks(work, rows, self.purchases, pool)
+        sizes, *columns = in_tasks(_best, (*table, get_args(Measure).index(by), k, min_count), rows, self.purchases, pool)
         return Neighbours(ragged.starts_of(sizes), *columns)
 
 
-def in_tasks(work: Callable[..., Any], rows: np.ndarray, costs: np.ndarray, pool: Pool | None) -> list[np.ndarray]:
-    """The arrays that `work` gives for stretches of the rows with about as many purchases each, joined."""
+def in_tasks(
+    count: Callable[..., Any], shared: tuple[Any, ...], rows: np.ndarray, costs: np.ndarray, pool: Pool | None
+) -> list[np.ndarray]:
+    """The arrays of `count(rows, *shared)`, a kernel, for stretches of rows with about as many purchases each, joined.
+
+    A cluster's workers share the stretches too, since the purchases are far fewer to send than their pairs.
+    """
     done = np.cumsum(costs[rows] + 1)
     tasks = min(int(done[-1]) // LINES_PER_TASK + 1, MOST_TASKS) if len(rows) > 1 else 1
     if tasks == 1:
-        return list(work(rows))
+        return list(count(rows, *shared))
     if pool is None:
         with Pool() as pool:
-            return in_tasks(work, rows, costs, pool)
+            return in_tasks(count, shared, rows, costs, pool)
     edges = [0, *done.searchsorted(done[-1] * np.arange(1, tasks) // tasks), len(rows)]
-    parts = pool.map(work, [rows[low:high] for low, high in pairwise(edges)])
+    # A kernel travels by its name: a copy of it would be compiled anew.
+    work = partial(_by_name, f"{count.__module__}:{count.__name__}", shared)
+    parts = pool.share(work, [rows[low:high] for low, high in pairwise(edges)])
     return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
+
+
+def _by_name(count: str, shared: tuple[Any, ...], rows: np.ndarray) -> Any:
+    return resolve_name(count)(rows, *shared)
 
 
 def measure(by: Measure, count: Any, first: Any, second: Any, total: Any) -> np.ndarray:

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
-from functools import partial, reduce
-from operator import add
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from basketry.compute.held import Held, Item, Result, helping, total
 
 
 def available_threads() -> int:
@@ -61,7 +59,10 @@ _serial_blas = _SerialBlas()
 
 
 class Pool:
-    """Threads that run serial, GIL-free kernels. Use it in a `with` block: no thread outlives it."""
+    """Threads that run serial, GIL-free kernels. Use it in a `with` block: no thread outlives it.
+
+    Outside one it works in the calling thread. Items that are `Held` by a cluster are worked on there.
+    """
 
     def __init__(self, threads: int | None = None, *, calls_blas: bool = True) -> None:
         self.threads = threads or _limit.get() or available_threads()
@@ -83,15 +84,29 @@ class Pool:
 
     def map(self, work: Callable[..., Result], items: Iterable[Item], *shared: object) -> list[Result]:
         """`work(item, *shared)` for each item, in the items' order."""
+        if isinstance(items, Held):
+            return items.start(work, *shared)()
         run = self._executor.map if self._executor else map
         return list(run(lambda item: work(item, *shared), items))
 
     def sum(self, work: Callable[..., Result], items: Iterable[Item], *shared: object) -> Result:
-        """The sum of `map`'s results, added in the items' order."""
-        return reduce(add, self.map(work, items, *shared))
+        """The sum of `map`'s results, added in an order that the items alone decide."""
+        return items.sum(work, *shared) if isinstance(items, Held) else total(self.map(work, items, *shared))
+
+    def keep(self, work: Callable[..., Result], items: Sequence[Item], *shared: object) -> Sequence[Result]:
+        """As `map`, but the results stay where the items lie."""
+        return items.keep(work, *shared) if isinstance(items, Held) else tuple(self.map(work, items, *shared))
+
+    def share(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """As `map`; but on a cluster's worker the idle ones help, and each of them is sent `work` once."""
+        return helped(self, work, items) if (helped := helping.get()) else self.map(work, items)
 
     def start(self, work: Callable[..., Result], *arguments: object) -> Callable[[], Result]:
         """Begin `work(*arguments)` beside the caller's own work; call the result to get its answer."""
         if self._executor:
             return self._executor.submit(copy_context().run, work, *arguments).result
         return partial(work, *arguments)
+
+
+INLINE = Pool(1)
+"""For a map that is too light to start threads for."""

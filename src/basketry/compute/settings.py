@@ -49,3 +49,21 @@ class DeviceSettings(RunSettings):
             from basketry.compute.gpu import open_gpu
 
             open_gpu()
+
+
+@dataclass(kw_only=True)
+class FitSettings(DeviceSettings):
+    """How to compute a shop.
+
+    Parameters
+    ----------
+    cluster
+        The address of a Dask scheduler, such as tcp://HOST:8786, whose workers then hold the sales and do the work.
+    """
+
+    cluster: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.cluster is not None and self.device == "cuda":
+            raise BasketryError("A cluster computes on CPUs: leave out --cluster or --device.")
+        DeviceSettings.__post_init__(self)

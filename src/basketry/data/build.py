@@ -25,7 +25,8 @@ CATALOGUE: dict[str, pl.Expr] = {
 """The columns that follow `product` in every product table, with what fills their gaps."""
 
 LINES_PER_SHARD = 150_000
-MAX_SHARDS = 64
+USUAL_SHARDS, MOST_LINES_PER_SHARD, MAX_SHARDS = 64, 4_000_000, 512
+"""There are more than the usual most only in a shop that is too large for one machine."""
 
 
 def build_dataset(
@@ -70,7 +71,8 @@ def build_dataset(
 
 def shard_count(n_lines: int) -> int:
     """A power of two that depends on the data alone, so that results cannot depend on the machine."""
-    return int(np.clip(2 ** np.floor(np.log2(max(n_lines / LINES_PER_SHARD, 1))), 2, MAX_SHARDS))
+    wanted = max(min(n_lines / LINES_PER_SHARD, USUAL_SHARDS), 2 * n_lines / MOST_LINES_PER_SHARD, 2)
+    return min(1 << int(np.log2(wanted)), MAX_SHARDS)
 
 
 def shard_of(ids: pl.Series, n_shards: int) -> np.ndarray:

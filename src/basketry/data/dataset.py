@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from operator import attrgetter
 
 import numpy as np
 import polars as pl
 
+from basketry.compute.held import Held, Result
+from basketry.compute.pool import INLINE
 from basketry.data import ragged
 from basketry.data.audit import Audit
 from basketry.data.clock import Clock
@@ -31,7 +34,8 @@ class Dataset:
     """Row j describes the product with code j, sold or not: see `basketry.data.build.CATALOGUE`."""
     customers: pl.DataFrame
     """Row i describes the customer with code i: the id in `customer`, then whatever else is known."""
-    shards: tuple[Shard, ...]
+    shards: Sequence[Shard]
+    """A cluster may hold them: go through them with a `Pool`."""
     clock: Clock
     audit: Audit
     events: pl.DataFrame = field(default_factory=no_events)
@@ -50,7 +54,7 @@ class Dataset:
     @cached_property
     def baskets_per_product(self) -> np.ndarray:
         """In how many baskets each product stands."""
-        return np.sum([np.bincount(s.product, minlength=len(self.products)) for s in self.shards], axis=0)
+        return INLINE.sum(lambda shard, n: np.bincount(shard.product, minlength=n), self.shards, len(self.products))
 
     @cached_property
     def long_tail(self) -> np.ndarray:
@@ -60,14 +64,24 @@ class Dataset:
         tail[order] = np.cumsum(purchases[order]) - purchases[order] >= SHORT_HEAD * purchases.sum()
         return tail
 
+    @cached_property
+    def shoppers(self) -> list[np.ndarray]:
+        """Each shard's `customer`."""
+        return INLINE.map(attrgetter("customer"), self.shards)
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        """Shards × 2: the baskets and the purchases."""
+        return np.array(INLINE.map(lambda shard: (shard.n_baskets, len(shard.product)), self.shards), np.int64)
+
     @property
     def n_customers(self) -> int:
         """Known customers who bought something."""
-        return sum(int((shard.customer >= 0).sum()) for shard in self.shards)
+        return sum(int((codes >= 0).sum()) for codes in self.shoppers)
 
     @property
     def n_baskets(self) -> int:
-        return sum(shard.n_baskets for shard in self.shards)
+        return int(self._sizes[:, 0].sum())
 
     @property
     def n_products(self) -> int:
@@ -77,21 +91,22 @@ class Dataset:
     @property
     def n_purchases(self) -> int:
         """Pairs of a basket and a product in it."""
-        return sum(len(shard.product) for shard in self.shards)
+        return int(self._sizes[:, 1].sum())
 
     @cached_property
     def span(self) -> tuple[int, int]:
         """The times of the first and the last basket, in this dataset's clock."""
-        times = [shard.time for shard in self.shards if shard.n_baskets] or [np.zeros(1)]
-        return min(int(time.min()) for time in times), max(int(time.max()) for time in times)
+        ends = INLINE.map(lambda shard: (shard.time.min(), shard.time.max()) if shard.n_baskets else (), self.shards)
+        times = [int(time) for some in ends for time in some] or [0]
+        return min(times), max(times)
 
     @cached_property
     def _places(self) -> np.ndarray:
         """Each customer's shard and position in it, or −1. The last row is that of `UNKNOWN`."""
         places = np.full((len(self.customers) + 1, 2), -1)
-        for number, shard in enumerate(self.shards):
-            known = np.flatnonzero(shard.customer >= 0)
-            places[shard.customer[known], 0], places[shard.customer[known], 1] = number, known
+        for number, codes in enumerate(self.shoppers):
+            known = np.flatnonzero(codes >= 0)
+            places[codes[known], 0], places[codes[known], 1] = number, known
         return places
 
     def places(self, codes: np.ndarray) -> np.ndarray:
@@ -106,7 +121,18 @@ class Dataset:
 
     def select(self, choose: Callable[[Shard], Shard]) -> Dataset:
         """A part of every shard, under the same id maps. The events stay whole: `before` cuts them too."""
-        return replace(self, shards=tuple(choose(shard) for shard in self.shards))
+        return replace(self, shards=INLINE.keep(choose, self.shards))
+
+    def sample(self, purchases: int) -> Dataset:
+        """As many whole shards as hold at most so many purchases, and at least one: a random share of the customers."""
+        n = max(int(self._sizes[:, 1].cumsum().searchsorted(purchases, "right")), 1)
+        return self if n == len(self.shards) else replace(self, shards=self.shards[:n])
+
+    def in_one_place(self, work: Callable[..., Result], *shared: object) -> Callable[[], Result]:
+        """Call the result for `work(dataset, *shared)`. Where a cluster holds the shards, one worker begins it now."""
+        if isinstance(self.shards, Held):
+            return self.shards.whole(lambda shards: work(replace(self, shards=tuple(shards)), *shared))
+        return partial(work, self, *shared)
 
     def before(self, limit: int | np.ndarray) -> Dataset:
         """The baskets and events before a time, or before each customer's own; the last is that of `UNKNOWN`."""
@@ -165,10 +191,14 @@ class Dataset:
         )
 
     def to_bundle(self) -> Bundle:
+        def shard(number: int) -> Bundle:
+            return self.shards[number].to_bundle()
+
+        is_held = isinstance(self.shards, Held)
         return {
             "products": self.products,
             "customers": self.customers,
-            "shards": {f"{number:03d}": shard.to_bundle() for number, shard in enumerate(self.shards)},
+            "shards": {f"{n:03d}": partial(shard, n) if is_held else shard(n) for n in range(len(self.shards))},
             "clock": self.clock.value,
             "audit": asdict(self.audit),
             "events": self.events,

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
 
+from basketry.compute.held import where
+from basketry.compute.pool import INLINE, Pool
 from basketry.data.clock import Clock
 from basketry.data.dataset import Dataset
 from basketry.data.ids import UNKNOWN
@@ -16,6 +20,9 @@ from basketry.motivations.settings import MotivationSettings
 from basketry.motivations.trips import Trips
 from basketry.motivations.vocabulary import SET_ASIDE, Vocabulary
 from basketry.storage.bundle import Bundle
+
+ENCODING_PURCHASES = 8_000_000
+"""The scales and levels of trip covariates are those of a sample of customers with at most so many purchases."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +39,15 @@ class Design:
     def of(cls, data: Dataset, settings: MotivationSettings) -> Design:
         vocabulary = Vocabulary.of(data, settings.min_baskets)
         item = vocabulary.items_in(data)
-        shards = [shard.with_lines(item[shard.product] != SET_ASIDE) for shard in data.shards]
-        trip_names = usable(pl.concat([shard.baskets.drop("basket") for shard in shards]))
+        modelled = data.select(lambda shard: shard.with_lines(item[shard.product] != SET_ASIDE))
+        some = modelled.sample(ENCODING_PURCHASES).shards
+        trip_names = usable(pl.concat(INLINE.map(lambda shard: shard.baskets.drop("basket"), some)))
         people = data.customers.select(usable(data.customers.drop("customer")))
-        trip_columns = [_trip_columns(shard, data.clock, trip_names) for shard in shards]
+        trip_columns = INLINE.map(_trip_columns, some, data.clock, trip_names)
         return cls(
             vocabulary,
             Encoding([]) if settings.variant == "LDA_X" else Encoding.learn(trip_columns),
-            Encoding.learn([_customer_columns(shard.customer, people) for shard in shards]),
+            Encoding.learn([_customer_columns(codes, people) for codes in modelled.shoppers]),
             data.clock,
             settings.count_quantities,
         )
@@ -91,9 +99,13 @@ class View:
             shard.customer_start, shard.basket_start, self.item[shard.product], weight, x, self.w[shard.customer]
         )
 
-    def all(self) -> list[tuple[Shard, Trips]]:
+    def all(self, pool: Pool = INLINE) -> Sequence[tuple[Shard, Trips]]:
         """The same for each shard that has any modelled purchase."""
-        return [pair for pair in map(self.of, self.data.shards) if pair[0].n_baskets]
+        pairs = pool.keep(self.of, self.data.shards)
+        return where(pairs, pool.map(lambda pair: pair[0].n_baskets > 0, pairs))
+
+    def trips(self, pool: Pool = INLINE) -> Sequence[Trips]:
+        return pool.keep(itemgetter(1), self.all(pool))
 
 
 def _trip_columns(shard: Shard, clock: Clock, names: list[str]) -> Columns:

@@ -15,6 +15,7 @@ from basketry.motivations.estimator import Estimator
 from basketry.motivations.heldout import HeldOut, mean_and_error
 from basketry.motivations.inference.start import PRIORS, gibbs_start
 from basketry.motivations.settings import Variant
+from basketry.motivations.trips import Trips
 
 LADDER = 2, 3, 5, 7, 10, 15, 20, 30, 45, 65, 100
 REFINEMENTS = 2
@@ -61,14 +62,14 @@ def compare_models(estimator: Estimator, m: int) -> pl.DataFrame:
     }
 
     def lda(by_customer: bool) -> np.ndarray:
-        documents = [trips.pooled() if by_customer else trips.unlinked() for trips in held.training]
+        documents = estimator.pool.keep(Trips.pooled if by_customer else Trips.unlinked, held.training)
         counts = gibbs_start(
             estimator.pool, documents, estimator.categories, m, estimator.settings.sweeps, estimator.seed
         )
         return held.of_lda(counts, PRIORS[0], by_customer)
 
     scores["LDA"] = max(lda(False), lda(True), key=lambda one: one[:, 0].sum())
-    totals = np.sum([trips.item_totals(n_items) for trips in held.training], axis=0)
+    totals = estimator.pool.sum(Trips.item_totals, held.training, n_items)
     scores["popularity"] = held.of_lda(totals[:, None], 1.0, False)
     best = max(scores.values(), key=lambda one: one[:, 0].sum())
     rows = []
@@ -99,7 +100,7 @@ def match(counts: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 def _split(estimator: Estimator) -> HeldOut:
     held = HeldOut(estimator.shards, estimator.seed)
-    if sum(quiz.shown.n_customers for quiz in held.quizzes) < 20 or not held.training:
+    if sum(estimator.pool.map(lambda quiz: quiz.shown.n_customers, held.quizzes)) < 20 or not held.training:
         raise BasketryError(
             "Fewer than 20 customers have a last trip of two products or more to hold out: "
             "set the number of motivations yourself, and leave out the comparison."

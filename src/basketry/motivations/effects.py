@@ -16,7 +16,8 @@ Errors are the sandwich over customers, with Student's t at each contrast's effe
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
@@ -59,22 +60,25 @@ def measure_effects(
 ) -> pl.DataFrame:
     """scope, covariate, level, contrast, motivation, effect, low and high, in percentage points."""
     n_x = of_trips.width
-    parts = pool.map(_split, shards, item_scores(counts), of_trips)
-    within_rows = [part[0] for part in parts]
-    x_mean, y_mean, w = (np.vstack(arrays) for arrays in zip(*(part[1:] for part in parts), strict=True))
+    parts = pool.keep(_split, shards, item_scores(counts), of_trips)
+    within_rows = pool.keep(itemgetter(0), parts)
 
-    varies = sum((rows.features[:, :n_x].astype(np.float64) ** 2).sum(axis=0) for rows in within_rows)
-    overall = sum((trips.x.astype(np.float64) ** 2).T @ _weights(trips) for trips in shards)
+    varies = pool.sum(lambda rows: (rows.features[:, :n_x].astype(np.float64) ** 2).sum(axis=0), within_rows)
+    overall = pool.sum(lambda trips: (trips.x.astype(np.float64) ** 2).T @ _weights(trips), shards)
     same = of_trips.same_covariate
     inside = same @ varies > MIN_WITHIN * (same @ overall)
 
     slopes, trip_effects = _regress(pool, within_rows, of_trips.contrasts)
     own = np.concatenate([inside, inside[of_trips.curved]])
-    y_mean = y_mean - x_mean @ (slopes * np.concatenate([own, inside, [inside.any()]])[:, None])
-    outside = x_mean[:, : len(own)] * ~own
-    effects = _between(
-        pool, [outside[:, :n_x], w], [outside[:, n_x:], w[:, of_customers.curved] ** 2], y_mean, of_trips, of_customers
-    )
+    slopes = slopes * np.concatenate([own, inside, [inside.any()]])[:, None]
+
+    def by_customer(part: tuple[_Rows, np.ndarray, np.ndarray, np.ndarray]) -> _Rows:
+        _, x_mean, y_mean, w = part
+        outside = x_mean[:, : len(own)] * ~own
+        features = [outside[:, :n_x], w, outside[:, n_x:], w[:, of_customers.curved] ** 2, np.ones((len(w), 1))]
+        return _Rows(np.hstack(features), y_mean - x_mean @ slopes, np.arange(len(w) + 1))
+
+    effects = _between(pool, pool.keep(by_customer, parts), of_trips, of_customers)
     effects[:, :n_x][:, inside] = trip_effects[:, inside]
 
     effect, margin = 100 * effects.reshape(2, -1)
@@ -95,12 +99,9 @@ def labelled(of_trips: Encoding, of_customers: Encoding, m: int) -> pl.DataFrame
     return features.join(pl.DataFrame({"motivation": np.arange(1, m + 1)}), how="cross", maintain_order="left_right")
 
 
-def _between(
-    pool: Pool, linear: list[np.ndarray], squares: list[np.ndarray], scores: np.ndarray, *encodings: Encoding
-) -> np.ndarray:
+def _between(pool: Pool, parts: Sequence[_Rows], *encodings: Encoding) -> np.ndarray:
     """Effects between customers. Covariates that determine one another, such as household size and children, cannot
     each be held equal: each of those is measured beside the untied ones alone."""
-    features = np.hstack([*linear, *squares, np.ones((len(scores), 1))])
     contrasts = block_diag(*(encoding.contrasts for encoding in encodings))
     same = block_diag(*(encoding.same_covariate for encoding in encodings)).astype(bool)
     curved = np.concatenate([encoding.curved for encoding in encodings])
@@ -110,10 +111,11 @@ def _between(
 
     def without(dropped: np.ndarray) -> np.ndarray:
         kept = np.concatenate([~dropped, ~dropped[curved], [True]])
-        return _regress(pool, [_Rows(features * kept, scores, np.arange(len(scores) + 1))], contrasts)[1]
+        return _regress(pool, pool.keep(lambda rows: replace(rows, features=rows.features * kept), parts), contrasts)[1]
 
     effects = without(np.zeros(len(same), dtype=bool))
-    tied = same @ (np.isnan(effects[0, :, 0]) & ~is_gap & features[:, : len(same)].any(axis=0))
+    occurs = pool.sum(lambda rows: rows.features[:, : len(same)].any(axis=0), parts)
+    tied = same @ (np.isnan(effects[0, :, 0]) & ~is_gap & occurs)
     for own in np.unique(same[tied], axis=0):
         effects[:, own] = without(tied & ~own)[:, own]
     return effects
@@ -140,12 +142,11 @@ def _split(trips: Trips, scores: np.ndarray, encoding: Encoding) -> tuple[_Rows,
     return rows, x_mean, y_mean, trips.w
 
 
-def _regress(pool: Pool, parts: list[_Rows], contrasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _regress(pool: Pool, parts: Sequence[_Rows], contrasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The slopes, and 2 × contrasts × M: each contrast's estimate and 95% margin, NaN where the data cannot tell it."""
-    n_features = parts[0].features.shape[1]
-    contrasts = np.pad(contrasts, ((0, 0), (0, n_features - contrasts.shape[1])))
     sums = pool.sum(lambda rows: rows.features.T.astype(np.float64) @ np.hstack([rows.features, rows.scores]), parts)
-    gram = sums[:, :n_features]
+    n_features = len(sums)
+    gram, contrasts = sums[:, :n_features], np.pad(contrasts, ((0, 0), (0, n_features - contrasts.shape[1])))
     values, vectors = np.linalg.eigh(gram)
     known = values > 1e-7 * max(values.max(initial=0), 1)
     inverse = (vectors[:, known] / values[known]) @ vectors[:, known].T

@@ -36,7 +36,7 @@ class Estimator:
 
     def suited_motivations(self) -> int:
         """30, or as many as a smaller shop can tell apart."""
-        n_trips, n_purchases = np.sum([(trips.n_trips, len(trips.item)) for trips in self.shards], axis=0)
+        n_trips, n_purchases = self.pool.sum(lambda trips: np.array([trips.n_trips, len(trips.item)]), self.shards)
         suited = min(USUAL_MOTIVATIONS, len(self.categories) // 5, n_trips // 10, np.sqrt(n_purchases) / 10)
         return min(max(int(suited), 2), len(self.categories))
 
@@ -51,7 +51,7 @@ class Estimator:
     @property
     def seen(self) -> Sequence[Trips]:
         """The trips as the variant sees them."""
-        return [trips.pooled() for trips in self.shards] if self.settings.variant == "LDA_X" else self.shards
+        return self.pool.keep(Trips.pooled, self.shards) if self.settings.variant == "LDA_X" else self.shards
 
     def ascend(self, start: np.ndarray) -> Estimate:
         """From these counts of items × M."""

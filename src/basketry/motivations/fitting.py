@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from basketry.compute.held import zipped
 from basketry.compute.pool import Pool
 from basketry.compute.progress import log
 from basketry.data.dataset import Dataset
@@ -20,28 +23,31 @@ from basketry.motivations.inference.local import assignments
 from basketry.motivations.naming import name_motivations
 from basketry.motivations.settings import MotivationSettings
 from basketry.motivations.timeline import Timeline
+from basketry.motivations.trips import Trips
 
 
 class Sample:
     """The purchases that a fit learns from, as a design sees them."""
 
-    def __init__(self, everything: Dataset, data: Dataset, design: Design) -> None:
+    def __init__(self, everything: Dataset, data: Dataset, design: Design, pool: Pool) -> None:
         self.data, self.design, self.anonymous = data, design, everything.n_purchases - data.n_purchases
-        self.shards, self.views = zip(*design.view(data).all(), strict=True)
+        pairs = design.view(data).all(pool)
+        self.times, self.views = pool.keep(lambda pair: pair[0].time, pairs), pool.keep(itemgetter(1), pairs)
 
     def findings(
-        self, mu: list[np.ndarray], phi: np.ndarray, m: int, pool: Pool, sort: bool = False
+        self, mu: Sequence[np.ndarray], phi: np.ndarray, m: int, pool: Pool, sort: bool = False
     ) -> tuple[dict[str, Any], np.ndarray]:
         """The fields of a `Fit` that follow from the purchases, and the order that the motivations have in them."""
         design, n_items, timeline = self.design, len(self.design.vocabulary.items), Timeline(self.data)
 
-        def tally(k: int) -> np.ndarray:
-            trips, is_pooled = self.views[k], len(mu[k]) < self.views[k].n_trips
-            means = mu[k].repeat(np.diff(trips.customer_start), axis=0) if is_pooled else mu[k]
+        def tally(shard: tuple[np.ndarray, Trips, np.ndarray]) -> np.ndarray:
+            time, trips, means = shard
+            if len(means) < trips.n_trips:  # Each customer's trips were pooled.
+                means = means.repeat(np.diff(trips.customer_start), axis=0)
             by_trip, by_item = assignments(trips, means, phi, m)
-            return np.vstack([by_item, timeline.sums(self.shards[k], by_trip)])
+            return np.vstack([by_item, timeline.sums(time, trips.customer_start, by_trip)])
 
-        sums = pool.sum(tally, range(len(self.shards)))
+        sums = pool.sum(tally, zipped(self.times, self.views, mu))
         order = np.argsort(-sums[:n_items].sum(axis=0), kind="stable") if sort else np.arange(m)
         counts = sums[:n_items, order].astype(np.float32)
         return {
@@ -58,7 +64,7 @@ def fit_motivations(everything: Dataset, settings: MotivationSettings, pool: Poo
     if anonymous := everything.n_purchases - data.n_purchases:
         log.info(f"Motivations are learnt from known customers; {anonymous:,} anonymous purchases are left out.")
     design = Design.of(data, settings)
-    sample = Sample(everything, data, design)
+    sample = Sample(everything, data, design, pool)
     estimator = Estimator(sample.views, design.vocabulary.categories, settings, pool, seed)
     diagnoses = {}
     if settings.n_motivations == "auto":
@@ -73,13 +79,16 @@ def fit_motivations(everything: Dataset, settings: MotivationSettings, pool: Poo
     best = estimate.best
     outcome = "converged after" if estimate.converged else "stopped short of convergence, at the limit of"
     log.info(f"{m} motivations {outcome} {len(estimate.history)} iterations, with a bound of {best.bound:,.1f}.")
-    found, order = sample.findings([one.mu for one in best.posteriors], best.products.phi, m, pool, sort=True)
+    mu, phi, dynamics = pool.keep(attrgetter("mu"), best.posteriors), best.products.phi, best.dynamics
+    history, converged = np.array(estimate.history), estimate.converged
+    del estimate, best
+    found, order = sample.findings(mu, phi, m, pool, sort=True)
     return Fit(
         **found,
-        dynamics=best.dynamics.reordered(order),
+        dynamics=dynamics.reordered(order),
         names=name_motivations(design.vocabulary.items, found["counts"]),
-        history=np.array(estimate.history),
-        converged=estimate.converged,
+        history=history,
+        converged=converged,
         diagnoses=diagnoses,
     )
 
@@ -93,9 +102,7 @@ def diagnose(
     data = learnt_from(everything, settings)
     # Every variant is compared with all the covariates that it can use, whichever was fitted.
     design = Design.of(data, replace(settings, variant="FULL")) if settings.variant == "LDA_X" else fit.design
-    estimator = Estimator(
-        [trips for _, trips in design.view(data).all()], design.vocabulary.categories, settings, pool, seed
-    )
+    estimator = Estimator(design.view(data).trips(pool), design.vocabulary.categories, settings, pool, seed)
     return compare_models(estimator, len(fit.names)) if name == "comparison" else stability(estimator, fit.counts)
 
 

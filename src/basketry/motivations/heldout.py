@@ -8,11 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from basketry.compute.pool import Pool
+from basketry.compute.held import drawing, where
+from basketry.compute.pool import INLINE, Pool
 from basketry.data import ragged
 from basketry.motivations.inference.dynamics import Dynamics
 from basketry.motivations.inference.history import Histories
@@ -56,20 +59,10 @@ class HeldOut:
     """
 
     def __init__(self, shards: Sequence[Trips], seed: int) -> None:
-        random = np.random.default_rng(seed)
-        returning = sum(int((np.diff(trips.customer_start) > 1).sum()) for trips in shards)
-        mostly_once = returning < 0.1 * sum(trips.n_customers for trips in shards)
-        self.training, self.quizzes = [], []
-        for trips in shards:
-            last = trips.customer_start[1:] - 1
-            eligible = random.random(len(last)) < 0.1 if mostly_once else np.diff(trips.customer_start) > 1
-            tested = eligible & (np.diff(trips.trip_start)[last] > 1)
-            held = np.zeros(trips.n_trips, dtype=bool)
-            held[last[tested]] = True
-            if not held.all():
-                self.training.append(trips.with_purchases(~held.repeat(np.diff(trips.trip_start))))
-            if tested.any():
-                self.quizzes.append(_quiz(trips.of_customers(np.flatnonzero(tested)), random))
+        once, returning = INLINE.sum(lambda trips: np.bincount(np.diff(trips.customer_start) > 1, minlength=2), shards)
+        pairs = drawing(_split, shards, np.random.default_rng(seed), returning < 0.1 * (once + returning))
+        halves = (INLINE.keep(itemgetter(half), pairs) for half in (0, 1))
+        self.training, self.quizzes = (where(some, INLINE.map(bool, some)) for some in halves)
 
     def of_motivations(self, pool: Pool, dynamics: Dynamics, counts: np.ndarray) -> np.ndarray:
         """The scores of the motivation model, in any variant."""
@@ -86,8 +79,9 @@ class HeldOut:
 
     def of_lda(self, counts: np.ndarray, prior: np.ndarray | float, by_customer: bool) -> np.ndarray:
         """The scores of LDA with trips, or customers, as documents. With one column of counts, of popularity."""
-        phi, scores = product_probabilities(counts), []
-        for quiz in self.quizzes:
+        phi = product_probabilities(counts)
+
+        def answer(quiz: Quiz) -> np.ndarray:
             trips = quiz.shown.pooled() if by_customer else quiz.shown
             start, purchases = ragged.take(trips.trip_start, trips.customer_start[1:] - 1)
             likelihood, document = phi[trips.item[purchases]], ragged.owners(start)
@@ -96,8 +90,9 @@ class HeldOut:
                 joint = sizes[document] * likelihood
                 joint *= (trips.weight[purchases] / joint.sum(axis=1))[:, None]
                 sizes = np.add.reduceat(joint, start[:-1]) + prior
-            scores.append(quiz.scores(sizes / sizes.sum(axis=1, keepdims=True), phi))
-        return np.vstack(scores)
+            return quiz.scores(sizes / sizes.sum(axis=1, keepdims=True), phi)
+
+        return np.vstack(INLINE.map(answer, self.quizzes))
 
 
 def mean_and_error(scores: np.ndarray) -> tuple[float, float]:
@@ -105,6 +100,19 @@ def mean_and_error(scores: np.ndarray) -> tuple[float, float]:
     total, count = scores.T
     mean = total.sum() / count.sum()
     return float(mean), float(np.linalg.norm(total - mean * count) / count.sum())
+
+
+def _split(trips: Trips, random: np.random.Generator, mostly_once: bool) -> tuple[Any, Any]:
+    """The trips to fit on, and the quiz. Either is None if it would be empty."""
+    last = trips.customer_start[1:] - 1
+    eligible = random.random(len(last)) < 0.1 if mostly_once else np.diff(trips.customer_start) > 1
+    tested = eligible & (np.diff(trips.trip_start)[last] > 1)
+    held = np.zeros(trips.n_trips, dtype=bool)
+    held[last[tested]] = True
+    return (
+        None if held.all() else trips.with_purchases(~held.repeat(np.diff(trips.trip_start))),
+        _quiz(trips.of_customers(np.flatnonzero(tested)), random) if tested.any() else None,
+    )
 
 
 def _quiz(trips: Trips, random: np.random.Generator) -> Quiz:

@@ -7,7 +7,6 @@ from scipy.sparse import csr_array
 from basketry.data import ragged
 from basketry.data.clock import DAY
 from basketry.data.dataset import Dataset
-from basketry.data.shard import Shard
 
 LAST_TRIP = 50
 """Without a calendar the periods are trip numbers, and this one stands for all later trips too."""
@@ -25,15 +24,13 @@ class Timeline:
             days = pl.Series("period", np.arange(first, last + 1), pl.Int32).cast(pl.Date)
             self.periods = days.dt.truncate(length).unique().sort()
 
-    def sums(self, shard: Shard, by_trip: np.ndarray) -> np.ndarray:
+    def sums(self, time: np.ndarray, customer_start: np.ndarray, by_trip: np.ndarray) -> np.ndarray:
         """Periods × M, from trips × M."""
-        trips = np.arange(shard.n_baskets)
+        trips = np.arange(len(time))
         if self.clock.has_dates:
-            period = np.searchsorted(self.periods.to_physical().to_numpy(), shard.time // DAY, "right") - 1
+            period = np.searchsorted(self.periods.to_physical().to_numpy(), time // DAY, "right") - 1
         else:
-            period = np.minimum(
-                trips - shard.customer_start[ragged.owners(shard.customer_start)], len(self.periods) - 1
-            )
+            period = np.minimum(trips - customer_start[ragged.owners(customer_start)], len(self.periods) - 1)
         return csr_array((np.ones(len(trips)), (period, trips)), (len(self.periods), len(trips))) @ by_trip
 
     def table(self, sums: np.ndarray) -> pl.DataFrame:

@@ -33,7 +33,8 @@ def recounted(fit: Fit, everything: Dataset, settings: MotivationSettings, pool:
     Nothing is added to the earlier counts, which only give the start: so no purchase counts twice, or lingers.
     """
     data, m = learnt_from(everything, settings), len(fit.names)
-    sample = Sample(everything, data, replace(fit.design, vocabulary=Vocabulary.of(data, settings.min_baskets)))
+    design = replace(fit.design, vocabulary=Vocabulary.of(data, settings.min_baskets))
+    sample = Sample(everything, data, design, pool)
     counts, totals, is_new = _carried(fit, sample)
     views = [trips.pooled() for trips in sample.views] if settings.variant == "LDA_X" else sample.views
     histories = Histories(fit.dynamics, product_probabilities(counts))
@@ -65,7 +66,7 @@ def _settled(
 def relearnt(fit: Fit, everything: Dataset, settings: MotivationSettings, pool: Pool) -> Fit:
     """A whole ascent, with the covariates as they are now, from the earlier counts in place of the sampler's."""
     data, m = learnt_from(everything, settings), len(fit.names)
-    sample = Sample(everything, data, Design.of(data, settings))
+    sample = Sample(everything, data, Design.of(data, settings), pool)
     estimator = Estimator(sample.views, sample.design.vocabulary.categories, settings, pool, seed=0)
     estimate = estimator.ascend(_carried(fit, sample)[0])
     best, fit = estimate.best, replace(fit, history=np.array(estimate.history), converged=estimate.converged)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from basketry.compute.pool import Pool
+from basketry.compute.held import drawing, zipped
+from basketry.compute.pool import INLINE, Pool
 from basketry.data import ragged
 from basketry.data.clock import DAY, Clock
 from basketry.data.dataset import Dataset
@@ -61,33 +62,39 @@ def folds_of(customers: np.ndarray, folds: int, seed: int) -> np.ndarray:
     return (np.random.default_rng(seed).permutation(owner.max(initial=-1) + 1) % folds)[owner]
 
 
-def label_queries(data: Dataset, purchases: int, seed: int, allowed: Masks | None = None) -> list[Queries]:
+def label_queries(data: Dataset, purchases: int, seed: int, allowed: Masks | None = None) -> Sequence[Queries]:
     """Each known customer's last few baskets, as many as hold about this many purchases in all.
 
     Where even the last ones hold more, a random share of the customers gives theirs. `allowed` marks each shard's
     baskets that may be labels: by default, all but first ones.
     """
-    random = np.random.default_rng(seed)
-    allowed = allowed or [depths_of(shard) > 0 for shard in data.shards]
-    depths = [-periods_of(shard, has_dates=False) * marks for shard, marks in zip(data.shards, allowed, strict=True)]
-    sizes = np.concatenate([np.diff(shard.basket_start) for shard in data.shards])
-    by_depth = np.bincount(np.concatenate(depths), sizes, minlength=2)[1:]
+    marked = zipped(data.shards, allowed or [None] * len(data.shards))
+    counts = INLINE.map(lambda pair: np.bincount(_depths(*pair), np.diff(pair[0].basket_start), minlength=2), marked)
+    by_depth = sum(np.pad(some, (0, max(map(len, counts)) - len(some)))[1:] for some in counts)
     share = np.append(0, np.clip((purchases - np.cumsum(by_depth) + by_depth) / np.maximum(by_depth, 1), 0, 1))
-    queries = []
-    for shard, depth in zip(data.shards, depths, strict=True):
-        owner = ragged.owners(shard.customer_start)
-        label = np.flatnonzero(random.random(len(shard.customer))[owner] < share[depth])
-        first, time = shard.customer_start[owner[label]], shard.time[label]
-        end = ragged.search(shard.time, first, label, time) if data.clock.has_order else label
-        period = time // STEP if data.clock.has_dates else end - shard.customer_start[owner[label] + 1]
-        customer, exact = shard.customer[owner[label]], np.ones(len(label), dtype=bool)
-        cut = time if data.clock.has_order else np.full(len(time), NO_CUT)
-        labelled = Queries(shard, first, end, time, exact, period, label, customer, customer, cut)
-        labelled = labelled[(end > first) | (depths_of(shard)[label] == 0)]
-        copies = [labelled, *(_as_also_asked(labelled, data.clock, random) if data.clock.has_gaps else ())]
-        columns = zip(*(list(vars(one).values())[1:] for one in copies), strict=True)
-        queries.append(Queries(shard, *map(np.concatenate, columns)))
-    return queries
+    return drawing(_labels, marked, np.random.default_rng(seed), share, data.clock)
+
+
+def _depths(shard: Shard, allowed: np.ndarray | None) -> np.ndarray:
+    """Each basket's place from its customer's last, from 1; or 0 for one that is no label."""
+    depth = -periods_of(shard, has_dates=False)
+    depth[shard.customer_start[:-1] if allowed is None else ~allowed] = 0
+    return depth
+
+
+def _labels(marked: tuple[Shard, np.ndarray], random: np.random.Generator, share: np.ndarray, clock: Clock) -> Queries:
+    shard, owner = marked[0], ragged.owners(marked[0].customer_start)
+    label = np.flatnonzero(random.random(len(shard.customer))[owner] < share[_depths(*marked)])
+    first, time = shard.customer_start[owner[label]], shard.time[label]
+    end = ragged.search(shard.time, first, label, time) if clock.has_order else label
+    period = time // STEP if clock.has_dates else end - shard.customer_start[owner[label] + 1]
+    customer, exact = shard.customer[owner[label]], np.ones(len(label), dtype=bool)
+    cut = time if clock.has_order else np.full(len(time), NO_CUT)
+    labelled = Queries(shard, first, end, time, exact, period, label, customer, customer, cut)
+    labelled = labelled[(end > first) | (label == first)]
+    copies = [labelled, *(_as_also_asked(labelled, clock, random) if clock.has_gaps else ())]
+    columns = zip(*(list(vars(one).values())[1:] for one in copies), strict=True)
+    return Queries(shard, *map(np.concatenate, columns))
 
 
 def _as_also_asked(labels: Queries, clock: Clock, random: np.random.Generator) -> Iterator[Queries]:
@@ -108,15 +115,8 @@ def _as_also_asked(labels: Queries, clock: Clock, random: np.random.Generator) -
     yield replace(labels, time=asked, cut=asked, period=asked // STEP, exact=vague)[toss[2] < share]
 
 
-def depths_of(shard: Shard) -> np.ndarray:
-    """Each basket's place from its customer's last, from 1; or 0 for a first one, which nothing foretells."""
-    depth = -periods_of(shard, has_dates=False)
-    depth[shard.customer_start[:-1]] = 0
-    return depth
-
-
 def gather_examples(
-    signals: Signals, pool: Pool, queries: list[Queries], choice: Choice, columns: Callable[[Rows], np.ndarray]
+    signals: Signals, pool: Pool, queries: Sequence[Queries], choice: Choice, columns: Callable[[Rows], np.ndarray]
 ) -> Examples:
     """The rows of labelled queries. `columns` gives a fresh array of the signals to learn from."""
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from basketry.compute.pool import Pool
+from basketry.compute.pool import INLINE, Pool
 from basketry.compute.progress import progress
 from basketry.data.dataset import Dataset
 from basketry.ranker.examples import Examples, folds_of, gather_examples, label_queries
@@ -55,14 +56,15 @@ def fit_ranker(signals: Signals, settings: RankerSettings, pool: Pool, seed: int
 
 def held_out(data: Dataset, seed: int) -> np.ndarray:
     """A mark for each customer. Only those with purchases or events are dealt, so that others shift nothing."""
-    active = np.unique(np.concatenate([data.events["customer"].to_numpy(), *(s.customer for s in data.shards)]))
+    active = np.unique(np.concatenate([data.events["customer"].to_numpy(), *data.shoppers]))
     active, marks = active[active >= 0], np.zeros(len(data.customers), dtype=bool)
     marks[active] = folds_of(active, max(10, len(active) // HELD_OUT_CUSTOMERS), seed) == 0
     return marks
 
 
-def hold_out(queries: list[Queries], marks: np.ndarray) -> tuple[list[Queries], list[Queries]]:
-    return [one[~marks[one.customer]] for one in queries], [one[marks[one.customer]] for one in queries]
+def hold_out(queries: Sequence[Queries], marks: np.ndarray) -> list[Sequence[Queries]]:
+    """Those of the customers who are not marked, and of those who are."""
+    return [INLINE.keep(lambda own, kept: own[kept[own.customer]], queries, side) for side in (~marks, marks)]
 
 
 def too_few(train: Examples, check: Examples, kind: str) -> str | None:

@@ -6,12 +6,15 @@ calendar a period is a day. Without one, customers share no time line: period âˆ
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from basketry.compute.held import Held
 from basketry.compute.jit import kernel
+from basketry.compute.pool import INLINE
 from basketry.data import ragged
 from basketry.data.clock import DAY
 from basketry.data.dataset import Dataset
@@ -26,6 +29,8 @@ HALF_LIVES = np.array([0.7, 3.0, 14.0, 60.0])
 BLEND = np.array([0.4, 0.3, 0.2, 0.1], dtype=np.float32)
 SOON = 5
 """A product counts as bought again soon if that is within this many baskets."""
+BASKETS_PER_STRETCH, FEWEST_STRETCHES = 400_000, 8
+"""A market fetches a cluster's baskets in stretches of periods."""
 
 COLUMN = columns(
     "sales buyers second_buyers trials hits soon_trials soon_hits first_trials first_hits log_gaps places alone last "
@@ -59,6 +64,19 @@ class Ledger:
         number = np.arange(shard.n_baskets) - shard.customer_start[customer]
         return cls(order, period[order], (number, shard.basket_start, *line_values(shard), earlier, until, log_gap))
 
+    def due(self, first: int, last: int) -> slice:
+        """The part of `order` in these periods and between them."""
+        return slice(*self.period.searchsorted((first, last + 1)))
+
+    def during(self, first: int, last: int) -> Ledger:
+        """Only what `take_in` reads for those periods. The baskets that it looks back over are there, but empty."""
+        (number, start, *columns), due = self.lines, self.due(first, last)
+        near = np.maximum(self.order[due, None] - np.arange(SOON + 1), 0)
+        kept, read = np.unique(near), np.unique(near[:, [0, 1, SOON]])
+        lines, sizes = ragged.take(start, read)[1], np.diff(start)[kept] * np.isin(kept, read)
+        columns = [column[lines] if len(column) else column for column in columns]
+        return Ledger(kept.searchsorted(self.order[due]), self.period[due], (number[kept], ragged.starts_of(sizes), *columns))
+
 
 def periods_of(shard: Shard, has_dates: bool) -> np.ndarray:
     if has_dates:
@@ -83,8 +101,11 @@ class Market:
         """Before the first basket; or after the last, given the `products` that such a market had."""
         self.has_dates = data.clock.has_dates
         self.products = np.zeros((len(data.products), WIDTH), np.float32) if final is None else final
-        periods = np.concatenate([periods_of(shard, self.has_dates) for shard in data.shards])
-        self.periods, sizes = np.unique(periods, return_counts=True)
+        counted = INLINE.map(lambda shard, dates: np.unique_counts(periods_of(shard, dates)), data.shards, self.has_dates)
+        periods, counts = map(np.concatenate, zip(*counted, strict=True))
+        self.periods, place = np.unique(periods, return_inverse=True)
+        sizes = np.bincount(place, counts).astype(np.int64)
+        self._fetched: tuple[int, list[Ledger]] = 0, []
         self._sizes = np.append(1, sizes)
         self.rates = np.log(2) / HALF_LIVES * STEP / DAY * self.has_dates
         self.done = 0 if final is None else len(self.periods)
@@ -99,16 +120,31 @@ class Market:
         """The value of `done` that holds everything before each period."""
         return np.searchsorted(self.periods, period)
 
-    def advance(self, done: int, ledgers: list[Ledger]) -> Market:
+    def advance(self, done: int, ledgers: Sequence[Ledger]) -> Market:
         if done > self.done:
-            for period in self.periods[self.done : done].tolist():
-                for ledger in ledgers:
-                    if len(baskets := ledger.order[slice(*ledger.period.searchsorted((period, period + 1)))]):
+            for period, at_hand in self._stretches(done, ledgers):
+                for ledger in at_hand:
+                    if len(baskets := ledger.order[ledger.due(period, period)]):
                         take_in(baskets, ledger.lines, float(period - self.periods[0]), self.rates, self.products)
             self.done = done
             for name in "recent", "best_sellers", "stopped", "totals":
                 vars(self).pop(name, None)
         return self
+
+    def _stretches(self, done: int, ledgers: Sequence[Ledger]) -> Iterator[tuple[int, Sequence[Ledger]]]:
+        """Each period up to `done`, with ledgers that hold it."""
+        before = self._sizes.cumsum()
+        for step, period in enumerate(self.periods[self.done : done].tolist(), self.done):
+            if isinstance(ledgers, Held) and step >= self._fetched[0]:
+                most = min(BASKETS_PER_STRETCH, before[-1] // FEWEST_STRETCHES)
+                end = max(int(before.searchsorted(before[step] + most, "right")) - 1, step + 1)
+                self._fetched = end, INLINE.map(Ledger.during, ledgers, period, self.periods[end - 1])
+            yield period, self._fetched[1] or ledgers
+        if done == len(self.periods):
+            self._fetched = 0, []
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_fetched": (0, [])}
 
     @property
     def now(self) -> int:

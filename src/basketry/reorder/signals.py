@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import TypeVar
+from functools import cached_property, lru_cache, partial
+from operator import call
 
 import numpy as np
 
-from basketry.compute.pool import Pool
+from basketry.compute.held import Held, Result
+from basketry.compute.pool import INLINE, Pool
 from basketry.compute.topk import top_k
 from basketry.data import ragged
 from basketry.data.dataset import Dataset
@@ -19,13 +21,13 @@ from basketry.data.visits import Visits
 from basketry.reorder import layout, names, walk
 from basketry.reorder.market import EVERYTHING, STEP, Ledger, Market, line_values
 
-Result = TypeVar("Result")
-
 NOVEL = 60
 """Candidates that are new to the customer."""
 POOL_PER_NOVEL = 5
 ROWS_AT_ONCE = 1 << 14
 VISITS_PER_TASK = 1_000
+STEPS_AHEAD = 8
+"""The market runs this far ahead of a cluster's workers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,11 @@ class Queries:
 
     def __getitem__(self, rows: np.ndarray | slice) -> Queries:
         return Queries(self.shard, *(values[rows] for name, values in vars(self).items() if name != "shard"))
+
+    def tasks(self, market: Market) -> list[Queries]:
+        """The visits that are asked of the market as it stands, a task's worth at a time."""
+        due = self[np.flatnonzero(market.steps_before(self.period) == market.done)]
+        return [due[low : low + VISITS_PER_TASK] for low in range(0, len(due.end), VISITS_PER_TASK)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,9 +119,12 @@ class Signals:
         self.category = shelf.rank("dense").fill_null(0).to_numpy().astype(np.int32)
         self.merchandise = data.products["merchandise"].to_numpy()
         self._local = threading.local()
-        self._ledgers: list[Ledger] | None = None
+        self._ledgers: Sequence[Ledger] = ()
         self._past: Market | None = None
         self._usual_offer = lru_cache(16)(self._offer)  # A server asks the same things time after time.
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Signals, (self.data,)
 
     @cached_property
     def usable(self) -> list[str]:
@@ -124,8 +134,8 @@ class Signals:
         lacking = " ".join(text for text, met in (*needs, (names.NEED_CATEGORIES, self.category.any())) if not met)
         return [name for name in names.NAMES if name not in lacking.split()]
 
-    def ledgers(self, pool: Pool | None = None) -> list[Ledger]:
-        self._ledgers = self._ledgers or (pool or Pool()).map(Ledger.of, self.data.shards, self.data)
+    def ledgers(self, pool: Pool = INLINE) -> Sequence[Ledger]:
+        self._ledgers = self._ledgers or pool.keep(Ledger.of, self.data.shards, self.data)
         return self._ledgers
 
     @cached_property
@@ -157,20 +167,38 @@ class Signals:
         groups = ((self.data.shards[one], np.flatnonzero(shard == one)) for one in sorted(set(shard.tolist())))
         return [self.of_shard(own, position[rows], visits[rows], number[rows]) for own, rows in groups]
 
-    def each(self, pool: Pool, queries: list[Queries], choice: Choice, work: Callable[[Rows], Result]) -> list[Result]:
+    def each(self, pool: Pool, queries: Sequence[Queries], choice: Choice, work: Callable[[Rows], Result]) -> list[Result]:
         """`work` on all the rows, batch by batch, in an order that does not depend on the threads."""
-        steps = [self.present.steps_before(one.period) for one in queries]
-        distinct = np.unique(np.concatenate([np.zeros(0, np.int64), *steps])).tolist()
-        moving = Market(self.data) if len(distinct) > 1 else None
-        results: list[Result] = []
-        for step in distinct:
-            market = moving.advance(step, self.ledgers(pool)) if moving else self.market(step)
-            due = (one[np.flatnonzero(own == step)] for one, own in zip(queries, steps, strict=True))
-            tasks = [one[low : low + VISITS_PER_TASK] for one in due for low in range(0, len(one.end), VISITS_PER_TASK)]
-            shared = market, self._offer(market, choice) if moving else self._usual_offer(market, choice), choice
-            for done in pool.map(lambda task, *shared: list(map(work, self._rows(task, *shared))), tasks, *shared):
-                results += done
-        return results
+
+        def run(task: Queries, market: Market, offer: Offer) -> list[Result]:
+            return list(map(work, self._rows(task, market, offer, choice)))
+
+        def run_shard(own: Queries, market: Market, offer: Offer) -> list[Result]:
+            return [result for task in own.tasks(market) for result in run(task, market, offer)]
+
+        markets, done = self._markets(pool, queries, choice), []
+        if isinstance(queries, Held):
+            # What the work needs goes to the workers once, and then only one market after another.
+            ready, begun = queries.keep(lambda own: partial(run_shard, own)), deque[Callable[[], list]]()
+            for market, offer in markets:
+                begun.append(ready.start(call, market, offer))
+                done += begun.popleft()() if len(begun) > STEPS_AHEAD else []
+            done += [results for answers in begun for results in answers()]
+        else:
+            for market, offer in markets:
+                done += pool.map(run, [task for own in queries for task in own.tasks(market)], market, offer)
+        return [result for results in done for result in results]
+
+    def _markets(self, pool: Pool, queries: Sequence[Queries], choice: Choice) -> Iterator[tuple[Market, Offer]]:
+        """The market of each of the queries, once, from the earliest on. Each holds until the next is asked for."""
+        periods = INLINE.map(lambda own: np.unique(own.period) if len(own.period) > 1 else own.period, queries)
+        steps = sorted({step for some in periods for step in self.present.steps_before(some).tolist()})
+        if len(steps) == 1:
+            yield (market := self.market(steps[0])), self._usual_offer(market, choice)
+        elif steps:
+            market = Market(self.data)
+            for step in steps:
+                yield market.advance(step, self.ledgers(pool)), self._offer(market, choice)
 
     def no_rows(self, choice: Choice) -> Rows:
         none, signals = np.zeros(0, np.int64), np.zeros((0, len(names.NAMES)), np.float32)

@@ -16,7 +16,10 @@ ARRAYS = "arrays.npz"
 
 
 def write_bundle(bundle: Bundle, folder: Path) -> None:
-    """Write a new folder: tables as Parquet, arrays in one `.npz`, and the rest as JSON. Nothing is pickled."""
+    """Write a new folder: tables as Parquet, arrays in one `.npz`, and the rest as JSON. Nothing is pickled.
+
+    A function stands for the bundle that it returns, which need then be in memory only while it is written.
+    """
     folder.mkdir()
     index: dict[str, Any] = {"values": {}, "tables": [], "arrays": [], "folders": []}
     for name, value in bundle.items():
@@ -26,7 +29,7 @@ def write_bundle(bundle: Bundle, folder: Path) -> None:
         elif isinstance(value, np.ndarray):
             index["arrays"].append(name)
         elif _needs_folder(value):
-            write_bundle(value, folder / name)
+            write_bundle(value() if callable(value) else value, folder / name)
             index["folders"].append(name)
         else:
             index["values"][name] = value
@@ -58,6 +61,5 @@ def _read_arrays(path: Path) -> Bundle:
 
 
 def _needs_folder(value: object) -> bool:
-    return isinstance(value, dict) and any(
-        isinstance(inner, pl.DataFrame | np.ndarray) or _needs_folder(inner) for inner in value.values()
-    )
+    inside = value.values() if isinstance(value, dict) else ()
+    return callable(value) or any(isinstance(one, pl.DataFrame | np.ndarray) or _needs_folder(one) for one in inside)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from operator import add, call
 
 import numpy as np
 
 from basketry.compute.device import current_device
+from basketry.compute.held import Held
 from basketry.compute.pool import Pool
 from basketry.motivations.inference.dynamics import Dynamics
 from basketry.motivations.inference.joining import joined, parted
 from basketry.motivations.inference.local import LocalStep, Posterior, Step
+from basketry.motivations.inference.moments import Layout
+from basketry.motivations.inference.passes import InPlace, OnWorkers
 from basketry.motivations.inference.products import Products, ProductStep
 from basketry.motivations.settings import Variant
 from basketry.motivations.trips import Trips
@@ -32,7 +33,7 @@ class State:
 
     products: Products
     dynamics: Dynamics
-    posteriors: list[Posterior]
+    posteriors: Sequence[Posterior]
     terms: dict[str, float]
     """The bound's terms. Those of the purchases join when the next pass over them is made."""
 
@@ -45,6 +46,7 @@ class Ascent:
     """Maximises the bound. One pass over the purchases both measures a state and steps away from it.
 
     It runs on the current device, where the trips, their posteriors and q(φ) stay; only moments come to the host.
+    On a cluster the trips and posteriors stay with the workers, which are sent a `Step` and send back sums.
 
     Parameters
     ----------
@@ -71,18 +73,20 @@ class Ascent:
         n_items, m = counts.shape
         self.device, self._shards = current_device(), shards
         self.pool = pool = Pool(1) if self.device.is_gpu else pool  # CuPy's choice of GPU and stream is per thread.
-        self.locals = pool.map(LocalStep, [joined(shards)] if self.device.is_gpu else shards, m, self.device)
-        totals = np.sum([trips.item_totals(n_items) for trips in shards], axis=0)
+        self.locals = pool.keep(LocalStep, [joined(shards)] if self.device.is_gpu else shards, m, self.device)
+        totals = pool.sum(Trips.item_totals, shards, n_items)
         self.n_purchases = float(totals.sum())
         self.history: list[float] = []
         self._product_step = ProductStep(pool, prior, totals, m, self.device)
-        self._demands = [self.device.rows(n_items, m) for _ in self.locals]
-        # Room for three states: the best, the one being measured, and the one being written.
-        self._memory = [pool.map(LocalStep.start, self.locals) for _ in range(3)]
-        dynamics = Dynamics.prior(variant, self.locals[0].layout)
-        if resume:
-            dynamics, self._memory[0] = resume
-        self._next = self.best = State(self._product_step.from_counts(counts), dynamics, self._memory[0], {})
+        [layout] = pool.map(lambda trips: Layout(m, trips.x.shape[1], trips.w.shape[1]), shards[:1])
+        dynamics, start = resume or (Dynamics.prior(variant, layout), None)
+        self._passes = (
+            OnWorkers(self.locals)
+            if isinstance(self.locals, Held)
+            else InPlace(pool, self.locals, n_items, self.device, start)
+        )
+        self._next = self.best = State(self._product_step.from_counts(counts), dynamics, self._passes.start, {})
+        del self._passes.start
         self._settling = 0 if resume else settling
         self._streak, self._damping = 0, 1.0
         self._pass(momentum=0.0)
@@ -117,16 +121,12 @@ class Ascent:
 
     def _pass(self, momentum: float) -> State:
         state = self._next
-        held = state.posteriors[0].mu, self.best.posteriors[0].mu
-        spare = next(slot for slot in self._memory if not any(slot[0].mu is mu for mu in held))
         step = Step(state.dynamics, state.products.phi, momentum, self._damping)
-        jobs = zip(self.locals, state.posteriors, spare, self._demands, strict=True)
-        results = self.pool.map(call, [partial(local.run, step, old, new, demand) for local, old, new, demand in jobs])
-        posteriors, moments, sums = zip(*results, strict=True)
-        log_norm, mean_term, log_sum = np.sum(sums, axis=0)
+        posteriors, moments, sums, demands = self._passes.run(step, state.posteriors, self.best.posteriors)
+        log_norm, mean_term, log_sum = sums
 
-        global_step = self.pool.start(state.dynamics.updated, reduce(add, moments))
-        products, likelihood = self._product_step.update(state.products, self._demands, momentum)
+        global_step = self.pool.start(state.dynamics.updated, moments)
+        products, likelihood = self._product_step.update(state.products, demands, momentum)
         if self._settling:
             products = state.products
             self._settling -= 1
@@ -138,5 +138,5 @@ class Ascent:
             neg_kl_q_p_phi=state.products.negative_kl,
         )
         dynamics, terms = global_step()
-        self._next = State(products, dynamics, list(posteriors), terms)
+        self._next = State(products, dynamics, posteriors, terms)
         return state

@@ -11,6 +11,7 @@ from scipy.special import digamma, gammaln
 
 from basketry.compute import simd
 from basketry.compute.device import CPU, Array, Device
+from basketry.compute.held import pairings
 from basketry.compute.pool import Pool
 from basketry.motivations.inference import product_kernels, product_twins
 
@@ -60,8 +61,8 @@ class ProductStep:
 
         def gather(rows: slice) -> np.ndarray:
             sums = self.device.xp.zeros(counts.shape[1] + 1)
-            for demand in demands[1:]:
-                self.kernels.drain(demand[rows], demands[0][rows])
+            for low, high in pairings(len(demands)):
+                self.kernels.drain(demands[high][rows], demands[low][rows])
             self.kernels.extrapolate(old.phi[rows], demands[0][rows], momentum, self.plain[rows], counts[rows], sums)
             return self.device.get(sums)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from basketry.compute.device import current_device
+from basketry.compute.held import zipped
 from basketry.compute.pool import Pool
 from basketry.compute.progress import progress
 from basketry.data import ragged
@@ -56,7 +57,7 @@ def gibbs_start(
     products alone settles on rival brands of milk.
     """
     random, n_items = np.random.default_rng(seed), len(categories)
-    sample, device = _Sample.of(shards, random), current_device()
+    sample, device = _Sample.of(pool, shards, random), current_device()
 
     def run(item: np.ndarray, m: int, sweeps: int, start: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         n_kinds = n_items if item is sample.item else int(categories.max()) + 1
@@ -71,7 +72,7 @@ def gibbs_start(
     _, z = run(coarse, with_spares, sweeps // 3, None)
     z = merge(ragged.owners(sample.trip_start), coarse, z, n_motivations, with_spares)[z]
     counts, _ = run(sample.item, n_motivations, sweeps - sweeps // 3, z)
-    return scaled_to(counts, np.sum([trips.item_totals(n_items) for trips in shards], axis=0))
+    return scaled_to(counts, pool.sum(Trips.item_totals, shards, n_items))
 
 
 @dataclass(frozen=True)
@@ -83,22 +84,20 @@ class _Sample:
     item: np.ndarray
 
     @classmethod
-    def of(cls, shards: Sequence[Trips], random: np.random.Generator) -> "_Sample":
+    def of(cls, pool: Pool, shards: Sequence[Trips], random: np.random.Generator) -> "_Sample":
         def repeats(trips: Trips) -> np.ndarray:
             return np.clip(trips.weight.round(), 1, MAX_REPEATS).astype(np.int64)
 
-        share = SAMPLE_PURCHASES / sum(int(repeats(trips).sum()) for trips in shards)
-        visits, sizes, items = [], [], []
-        for whole in shards:
-            trips = whole.of_customers(
-                np.flatnonzero(random.permutation(whole.n_customers) < share * whole.n_customers)
-            )
-            visits.append(np.diff(trips.customer_start))
-            sizes.append(np.add.reduceat(repeats(trips), trips.trip_start[:-1]))
-            items.append(trips.item.repeat(repeats(trips)))
-        return cls(
-            ragged.starts_of(np.concatenate(visits)), ragged.starts_of(np.concatenate(sizes)), np.concatenate(items)
-        )
+        def columns(pair: tuple[Trips, np.ndarray]) -> tuple[np.ndarray, ...]:
+            trips = pair[0].of_customers(pair[1])
+            sizes = np.add.reduceat(repeats(trips), trips.trip_start[:-1])
+            return np.diff(trips.customer_start), sizes, trips.item.repeat(repeats(trips))
+
+        counts = np.array(pool.map(lambda trips: (trips.n_customers, repeats(trips).sum()), shards))
+        share = SAMPLE_PURCHASES / counts[:, 1].sum()
+        chosen = [np.flatnonzero(random.permutation(n) < share * n) for n in counts[:, 0]]
+        visits, sizes, items = map(np.concatenate, zip(*pool.map(columns, zipped(shards, chosen)), strict=True))
+        return cls(ragged.starts_of(visits), ragged.starts_of(sizes), items)
 
     def leaning(self, chain: Gibbs) -> Callable[[int], None]:
         """What to do after a sweep so that trips lean toward their customer's mix, as κ will make them."""
