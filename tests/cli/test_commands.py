@@ -213,7 +213,7 @@ def test_ctrl_c_is_quiet_and_leaves_the_earlier_shop(small_shop, small_csv, tmp_
         assert process.stderr.readline().startswith("Read ")
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()
-    assert process.returncode == 130
+    assert process.returncode in (130, -signal.SIGINT)  # A shell shows both as 130.
     assert files(tmp_path) == before
 
 
@@ -221,7 +221,7 @@ def test_ctrl_c_is_quiet_and_leaves_the_earlier_shop(small_shop, small_csv, tmp_
 def test_everyones_lists_are_the_same_written_in_parts(basketry, small_folder, tmp_path, monkeypatch, ending):
     whole, parts = (tmp_path / f"{name}[1].{ending}" for name in ("whole", "parts"))
     assert "240 rows" in basketry("recommend", small_folder, "-k", 3, "--out", whole).err
-    monkeypatch.setattr("basketry.cli.commands.recommend.ROWS_AT_ONCE", 100)
+    monkeypatch.setattr("basketry.shop.batches.ROWS_AT_ONCE", 100)
     assert "240 rows" in basketry("recommend", small_folder, "-k", 3, "--out", parts).err
     read = getattr(pl, f"read_{ending}")
     assert read(parts.read_bytes()).equals(read(whole.read_bytes())) and len(list(tmp_path.iterdir())) == 2

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import pairwise
-from pkgutil import resolve_name
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -194,7 +193,9 @@ class Pairs:
             max(min_count, CROWD * bool(len(self.owner))),
         )
         table = *lines, self.first, second, self.total, whole * np.log(whole + 1e-300)
-        sizes, *columns = in_tasks(_best, (*table, get_args(Measure).index(by), k, min_count), rows, self.purchases, pool)
+        sizes, *columns = in_tasks(
+            _best, (*table, get_args(Measure).index(by), k, min_count), rows, self.purchases, pool
+        )
         return Neighbours(ragged.starts_of(sizes), *columns)
 
 
@@ -213,14 +214,13 @@ def in_tasks(
         with Pool() as pool:
             return in_tasks(count, shared, rows, costs, pool)
     edges = [0, *done.searchsorted(done[-1] * np.arange(1, tasks) // tasks), len(rows)]
-    # A kernel travels by its name: a copy of it would be compiled anew.
-    work = partial(_by_name, f"{count.__module__}:{count.__name__}", shared)
+    work = partial(_counted, count, shared)
     parts = pool.share(work, [rows[low:high] for low, high in pairwise(edges)])
     return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
 
-def _by_name(count: str, shared: tuple[Any, ...], rows: np.ndarray) -> Any:
-    return resolve_name(count)(rows, *shared)
+def _counted(count: Callable[..., Any], shared: tuple[Any, ...], rows: np.ndarray) -> Any:
+    return count(rows, *shared)
 
 
 def measure(by: Measure, count: Any, first: Any, second: Any, total: Any) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from basketry.compute.settings import DeviceSettings, RunSettings
+from basketry.compute.settings import DeviceSettings, FitSettings, RunSettings
 from basketry.errors import BasketryError
 from basketry.readers.settings import ROLES, ReadSettings
 from basketry.shop.parts import setting_kinds, settings_for
@@ -80,6 +80,12 @@ class Computing(RunSettings):
 @dataclass(kw_only=True)
 class DeviceComputing(DeviceSettings):
     pass
+
+
+@flags("Computing", 3)
+@dataclass(kw_only=True)
+class FitComputing(FitSettings):
+    cluster: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
 
 
 if TYPE_CHECKING:

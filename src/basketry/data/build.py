@@ -51,10 +51,15 @@ def build_dataset(
         `basket` (a row of `baskets`), `product` (a code), `quantity` above zero, and optionally `amount` and
         `position`. A line whose basket is `UNKNOWN` is left out.
     """
+    n_shards = shard_count(int(np.count_nonzero(lines["basket"].to_numpy() != UNKNOWN)))
+    shards = cut(baskets, lines, homes(baskets, lines, customers["customer"], n_shards), n_shards)
+    return Dataset(completed(products), customers, shards, clock, audit)
+
+
+def cut(baskets: pl.DataFrame, lines: pl.DataFrame, home: np.ndarray, n_shards: int) -> tuple[Shard, ...]:
+    """Up to 255 shards, given the one that each basket is in; or `n_shards`, to leave it out."""
     columns = {name: lines[name].to_numpy() for name in lines.columns}
-    basket = columns.pop("basket")
-    n_shards = shard_count(int(np.count_nonzero(basket != UNKNOWN)))
-    home = _homes(baskets, customers["customer"], occurring(basket, len(baskets)), n_shards)
+    basket, home = columns.pop("basket"), np.append(home, n_shards).astype(np.uint8)
     baskets_of, lines_of = _deal(home, np.arange(len(baskets)), n_shards), _deal(home, basket, n_shards)
     baskets, place = baskets.with_row_index("_row"), np.empty(len(baskets), dtype=np.int32)
 
@@ -65,8 +70,7 @@ def build_dataset(
         return _shard(visits, place.take(basket.take(rows)), {name: one.take(rows) for name, one in columns.items()})
 
     with side_by_side(len(basket)) as pool:
-        shards = tuple(pool.map(shard, range(n_shards)))
-    return Dataset(_complete(products), customers, shards, clock, audit)
+        return tuple(pool.map(shard, range(n_shards)))
 
 
 def shard_count(n_lines: int) -> int:
@@ -82,14 +86,14 @@ def shard_of(ids: pl.Series, n_shards: int) -> np.ndarray:
     return ((hashes * np.uint32(2_654_435_761)) >> 16).astype(np.int32) % n_shards
 
 
-def _homes(baskets: pl.DataFrame, ids: pl.Series, has_lines: np.ndarray, n_shards: int) -> np.ndarray:
-    """The shard of each basket, and last of `UNKNOWN`. That one, and a basket without lines, get `n_shards`."""
-    customer = baskets["customer"].to_numpy()
-    home = np.append(shard_of(ids, n_shards), n_shards).astype(np.uint8)[customer]
+def homes(baskets: pl.DataFrame, lines: pl.DataFrame, ids: pl.Series, n_shards: int) -> np.ndarray:
+    """The shard of each basket. One without lines gets `n_shards`."""
+    customer, has_lines = baskets["customer"].to_numpy(), occurring(lines["basket"].to_numpy(), len(baskets))
+    home = np.append(shard_of(ids, n_shards), n_shards).astype(np.uint16)[customer]
     anonymous = has_lines & (customer == UNKNOWN)
     home[anonymous] = shard_of(baskets["basket"].filter(anonymous), n_shards)
     home[~has_lines] = n_shards
-    return np.append(home, np.uint8(n_shards))
+    return home
 
 
 def _deal(home: np.ndarray, basket: np.ndarray, n_shards: int) -> Callable[[int], np.ndarray]:
@@ -168,7 +172,7 @@ def _sort(key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return order, key
 
 
-def _complete(products: pl.DataFrame) -> pl.DataFrame:
+def completed(products: pl.DataFrame) -> pl.DataFrame:
     filled = [
         (pl.col(name).fill_null(default) if name in products.columns else default).alias(name)
         for name, default in CATALOGUE.items()

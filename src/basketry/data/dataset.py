@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,11 +20,13 @@ from basketry.data.events import no_events
 from basketry.data.glance import Glance
 from basketry.data.ids import UNKNOWN, IdMap
 from basketry.data.origin import Origin
-from basketry.data.shard import Shard
+from basketry.data.shard import SavedShards, Shard
 from basketry.errors import BasketryError
-from basketry.storage.bundle import Bundle
+from basketry.storage.bundle import Bundle, Packed
 
 SHORT_HEAD = 0.8
+COUNTED = "sizes", "span", "periods", "baskets_per_product"
+"""These are saved, so that a question reads no shard but its own."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,9 +73,18 @@ class Dataset:
         return INLINE.map(attrgetter("customer"), self.shards)
 
     @cached_property
-    def _sizes(self) -> np.ndarray:
-        """Shards × 2: the baskets and the purchases."""
-        return np.array(INLINE.map(lambda shard: (shard.n_baskets, len(shard.product)), self.shards), np.int64)
+    def sizes(self) -> np.ndarray:
+        """Shards × 3: the baskets, the purchases and the shoppers."""
+        sizes = INLINE.map(lambda shard: (shard.n_baskets, len(shard.product), len(shard.customer)), self.shards)
+        return np.array(sizes, np.int64).reshape(-1, 3)
+
+    @cached_property
+    def periods(self) -> np.ndarray:
+        """2 × periods: each of `Shard.periods` that occurs, rising, and its baskets."""
+        counted = INLINE.map(lambda one, dates: np.unique_counts(one.periods(dates)), self.shards, self.clock.has_dates)
+        periods, counts = map(np.concatenate, zip(*counted, strict=True))
+        periods, place = np.unique(periods, return_inverse=True)
+        return np.array([periods, np.bincount(place, counts)], np.int64)
 
     @property
     def n_customers(self) -> int:
@@ -81,7 +93,7 @@ class Dataset:
 
     @property
     def n_baskets(self) -> int:
-        return int(self._sizes[:, 0].sum())
+        return int(self.sizes[:, 0].sum())
 
     @property
     def n_products(self) -> int:
@@ -91,7 +103,7 @@ class Dataset:
     @property
     def n_purchases(self) -> int:
         """Pairs of a basket and a product in it."""
-        return int(self._sizes[:, 1].sum())
+        return int(self.sizes[:, 1].sum())
 
     @cached_property
     def span(self) -> tuple[int, int]:
@@ -125,7 +137,7 @@ class Dataset:
 
     def sample(self, purchases: int) -> Dataset:
         """As many whole shards as hold at most so many purchases, and at least one: a random share of the customers."""
-        n = max(int(self._sizes[:, 1].cumsum().searchsorted(purchases, "right")), 1)
+        n = max(int(self.sizes[:, 1].cumsum().searchsorted(purchases, "right")), 1)
         return self if n == len(self.shards) else replace(self, shards=self.shards[:n])
 
     def in_one_place(self, work: Callable[..., Result], *shared: object) -> Callable[[], Result]:
@@ -191,14 +203,17 @@ class Dataset:
         )
 
     def to_bundle(self) -> Bundle:
-        def shard(number: int) -> Bundle:
-            return self.shards[number].to_bundle()
-
-        is_held = isinstance(self.shards, Held)
+        shards = self.shards
+        if isinstance(shards, Held):
+            packed: list[Any] = [partial(_fetched, shards, number) for number in range(len(shards))]
+        else:
+            packed = shards.packed if isinstance(shards, SavedShards) else INLINE.map(Shard.packed, shards)
+        counts = {name: np.asarray(getattr(self, name)) for name in COUNTED}
         return {
             "products": self.products,
             "customers": self.customers,
-            "shards": {f"{n:03d}": partial(shard, n) if is_held else shard(n) for n in range(len(self.shards))},
+            "shards": {f"{number:03d}": one for number, one in enumerate(packed)},
+            "counts": counts | {"shoppers": np.concatenate(self.shoppers)},
             "clock": self.clock.value,
             "audit": asdict(self.audit),
             "events": self.events,
@@ -207,9 +222,16 @@ class Dataset:
 
     @classmethod
     def from_bundle(cls, bundle: Bundle) -> Dataset:
-        shards = tuple(Shard.from_bundle(shard) for _, shard in sorted(bundle["shards"].items()))
+        shards, counts = SavedShards([shard for _, shard in sorted(bundle["shards"].items())]), bundle["counts"]
         rest = Clock(bundle["clock"]), Audit(**bundle["audit"]), bundle["events"], Origin(**bundle["origin"])
-        return cls(bundle["products"], bundle["customers"], shards, *rest)
+        data = cls(bundle["products"], bundle["customers"], shards, *rest)
+        shoppers = np.split(counts["shoppers"], counts["sizes"][:-1, 2].cumsum())
+        vars(data).update(counts, shoppers=shoppers, span=tuple(counts["span"].tolist()))
+        return data
+
+
+def _fetched(shards: Held[Shard], number: int) -> Packed:
+    return INLINE.map(Shard.packed, shards[number : number + 1])[0]
 
 
 def require_dataset(data: object) -> None:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from basketry.data import ragged
-from basketry.storage.bundle import Bundle
+from basketry.data.clock import DAY
+from basketry.storage.bundle import Packed
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,12 @@ class Shard:
         columns = {"product": self.product, "quantity": self.quantity, "amount": self.amount}
         return columns if self.position is None else columns | {"position": self.position}
 
+    def periods(self, has_dates: bool) -> np.ndarray:
+        """Each basket's day or, without a calendar, its place from its customer's last, which is −1."""
+        if has_dates:
+            return self.time // DAY
+        return np.arange(self.n_baskets) - self.customer_start[1:].repeat(np.diff(self.customer_start))
+
     def with_lines(self, kept: np.ndarray) -> Shard:
         """The marked lines, without the baskets and customers that this leaves empty."""
         if kept.all():
@@ -81,16 +90,19 @@ class Shard:
         columns = (column[lines] for column in self.line_columns.values())
         return Shard(self.customer[positions], customer_start, self.time[baskets], table, basket_start, *columns)
 
-    def to_bundle(self) -> Bundle:
-        return {
+    def packed(self) -> Packed:
+        tables = {
             "customers": pl.DataFrame({"customer": self.customer, "baskets": np.diff(self.customer_start)}),
             "visits": pl.DataFrame({"time": self.time, "lines": np.diff(self.basket_start)}),
             "baskets": self.baskets,
             "lines": pl.DataFrame(self.line_columns),
         }
+        return Packed.of(tables)
 
     @classmethod
-    def from_bundle(cls, bundle: Bundle) -> Shard:
+    def unpacked(cls, packed: Packed) -> Shard:
+        bundle = packed.tables()
+
         # Numba compiles a kernel again for read-only arrays, which is what polars lends by default.
         def column(table: str, name: str) -> np.ndarray:
             return bundle[table][name].to_numpy(writable=True)
@@ -106,3 +118,18 @@ class Shard:
             column("lines", "amount"),
             column("lines", "position") if "position" in bundle["lines"].columns else None,
         )
+
+
+class SavedShards(Sequence[Shard]):
+    """Each is unpacked when it is first used, since a question about one customer needs only one."""
+
+    def __init__(self, packed: list[Packed]) -> None:
+        self.packed, self._ready = packed, dict[int, Shard]()
+
+    def __len__(self) -> int:
+        return len(self.packed)
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(chosen := range(len(self))[place], range):
+            return tuple(self[number] for number in chosen)
+        return self._ready.get(chosen) or self._ready.setdefault(chosen, Shard.unpacked(self.packed[chosen]))

@@ -70,12 +70,12 @@ class CartTest:
     def at_random(cls, data: Dataset, most: int, seed: int) -> CartTest:
         """For data that has no later baskets: hold out a tenth of them."""
         random, share = np.random.default_rng(seed), min(TEST_SHARE, most / data.n_baskets)
-        marks = {shard: random.random(shard.n_baskets) < share for shard in data.shards}
-        tests = [shard.with_baskets(held) for shard, held in marks.items()]
+        marks = [(shard, random.random(shard.n_baskets) < share) for shard in data.shards]
+        tests = [shard.with_baskets(held) for shard, held in marks]
         columns = ((np.diff(s.basket_start), s.product, s.customer.repeat(np.diff(s.customer_start))) for s in tests)
         sizes, product, customer = map(np.concatenate, zip(*columns, strict=True))
         ids = pl.Series(np.where(customer >= 0, customer, -1 - np.arange(len(customer))))
-        learn = data.select(lambda shard: shard.with_baskets(~marks[shard]))
+        learn = replace(data, shards=tuple(shard.with_baskets(~held) for shard, held in marks))
         whole = cls(
             learn, ragged.starts_of(sizes), product, customer, customer, None, ids, "baskets held out at random"
         )

@@ -14,7 +14,7 @@ from basketry.data.clock import DAY, Clock
 from basketry.data.dataset import Dataset
 from basketry.data.shard import Shard
 from basketry.data.visits import NO_CUT, USUAL_GAP, usual_next_times
-from basketry.reorder.market import STEP, periods_of
+from basketry.reorder.market import STEP
 from basketry.reorder.signals import Choice, Queries, Rows, Signals
 
 HOURLESS, STALE, VAGUE = 0.05, 0.1, 0.2
@@ -77,7 +77,7 @@ def label_queries(data: Dataset, purchases: int, seed: int, allowed: Masks | Non
 
 def _depths(shard: Shard, allowed: np.ndarray | None) -> np.ndarray:
     """Each basket's place from its customer's last, from 1; or 0 for one that is no label."""
-    depth = -periods_of(shard, has_dates=False)
+    depth = -shard.periods(has_dates=False)
     depth[shard.customer_start[:-1] if allowed is None else ~allowed] = 0
     return depth
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +21,7 @@ SCHEMA = {"method": pl.String} | dict.fromkeys(("amount", "recall", "tail_share"
 
 
 def tradeoff(
-    fit: Fit, signals: Signals, queries: list[Queries], choice: Choice, pool: Pool
+    fit: Fit, signals: Signals, queries: Sequence[Queries], choice: Choice, pool: Pool
 ) -> tuple[pl.DataFrame, np.ndarray]:
     """The table, and each visit's best score.
 

@@ -14,7 +14,6 @@ from basketry.data.events import without_ratings
 from basketry.data.shard import Shard
 from basketry.data.visits import NO_CUT
 from basketry.ranker.examples import Masks
-from basketry.reorder.market import periods_of
 
 LATE_SHARE = 0.4
 """On a calendar, labels come by default from this latest share of the baskets."""
@@ -43,7 +42,7 @@ def windows(data: Dataset, count: int, seed: int, share: float = LATE_SHARE) -> 
             for shard in data.shards:
                 at = np.maximum(shard.customer_start[1:] - depth, shard.customer_start[:-1])
                 limits[shard.customer] = np.where(shard.customer < 0, NO_CUT, shard.time[at])
-            yield _window(data.before(limits), data, [periods_of(shard, False) == -depth for shard in data.shards])
+            yield _window(data.before(limits), data, [shard.periods(False) == -depth for shard in data.shards])
     else:
         for turn in range(count):
             whole = replace(data, shards=tuple(_one_apart(shard, turn, seed) for shard in data.shards))

@@ -28,6 +28,7 @@ from basketry.readers.formats.opening import open_table
 from basketry.readers.read import read
 from basketry.readers.recall import Recall
 from basketry.readers.settings import ReadSettings
+from basketry.readers.source import READ_OPTIONS
 
 OF_SALES = ("customer", "basket")
 NO_SALES = "No column is known as the basket or the customer, so this is read as a catalogue without sales."
@@ -35,7 +36,7 @@ NO_SALES = "No column is known as the basket or the customer, so this is read as
 
 def read_catalogue_or_sales(source: Any, *, products: Any = None, customers: Any = None, **options: Any) -> Dataset:
     """A table that describes products, and has no basket or customer, is a catalogue. All else is read as sales."""
-    settings = ReadSettings(**options)
+    settings = ReadSettings(**{name: value for name, value in options.items() if name in READ_OPTIONS})
     if products is None and customers is None and (table := open_catalogue(source, settings)):
         return read_catalogue(table, settings, Recall.of(source, settings, {}))
     return read(source, products=products, customers=customers, **options)

@@ -55,7 +55,7 @@ class Ledger:
     @classmethod
     def of(cls, shard: Shard, data: Dataset) -> Ledger:
         customer = ragged.owners(shard.customer_start)
-        period = periods_of(shard, data.clock.has_dates)
+        period = shard.periods(data.clock.has_dates)
         order = np.argsort(period, kind="stable")
         n = len(shard.product)
         earlier, until, log_gap = np.zeros(n, np.uint8), np.full(n, 255, np.uint8), np.zeros(n, np.float32)
@@ -75,13 +75,9 @@ class Ledger:
         kept, read = np.unique(near), np.unique(near[:, [0, 1, SOON]])
         lines, sizes = ragged.take(start, read)[1], np.diff(start)[kept] * np.isin(kept, read)
         columns = [column[lines] if len(column) else column for column in columns]
-        return Ledger(kept.searchsorted(self.order[due]), self.period[due], (number[kept], ragged.starts_of(sizes), *columns))
-
-
-def periods_of(shard: Shard, has_dates: bool) -> np.ndarray:
-    if has_dates:
-        return shard.time // STEP
-    return np.arange(shard.n_baskets) - shard.customer_start[1:].repeat(np.diff(shard.customer_start))
+        return Ledger(
+            kept.searchsorted(self.order[due]), self.period[due], (number[kept], ragged.starts_of(sizes), *columns)
+        )
 
 
 def line_values(shard: Shard) -> tuple[np.ndarray, ...]:
@@ -101,10 +97,7 @@ class Market:
         """Before the first basket; or after the last, given the `products` that such a market had."""
         self.has_dates = data.clock.has_dates
         self.products = np.zeros((len(data.products), WIDTH), np.float32) if final is None else final
-        counted = INLINE.map(lambda shard, dates: np.unique_counts(periods_of(shard, dates)), data.shards, self.has_dates)
-        periods, counts = map(np.concatenate, zip(*counted, strict=True))
-        self.periods, place = np.unique(periods, return_inverse=True)
-        sizes = np.bincount(place, counts).astype(np.int64)
+        self.periods, sizes = data.periods
         self._fetched: tuple[int, list[Ledger]] = 0, []
         self._sizes = np.append(1, sizes)
         self.rates = np.log(2) / HALF_LIVES * STEP / DAY * self.has_dates

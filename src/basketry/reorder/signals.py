@@ -167,7 +167,9 @@ class Signals:
         groups = ((self.data.shards[one], np.flatnonzero(shard == one)) for one in sorted(set(shard.tolist())))
         return [self.of_shard(own, position[rows], visits[rows], number[rows]) for own, rows in groups]
 
-    def each(self, pool: Pool, queries: Sequence[Queries], choice: Choice, work: Callable[[Rows], Result]) -> list[Result]:
+    def each(
+        self, pool: Pool, queries: Sequence[Queries], choice: Choice, work: Callable[[Rows], Result]
+    ) -> list[Result]:
         """`work` on all the rows, batch by batch, in an order that does not depend on the threads."""
 
         def run(task: Queries, market: Market, offer: Offer) -> list[Result]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from numbers import Real
 from os import PathLike
@@ -51,8 +51,24 @@ def session_of(data: Dataset, shelf: str, viewed: Some, carted: Some) -> Session
     return Session(*(codes[codes != UNKNOWN] for codes in map(data.product_ids.codes, ids)))
 
 
-def ask(signals: Signals, customers: Some, as_of: Any, history: Any, date_format: str | None) -> Asked:
-    data = signals.data
+@dataclass(frozen=True, eq=False)
+class Question:
+    """As the caller put it, with any files read. A customer stands in it once."""
+
+    customers: pl.Series
+    times: np.ndarray | int | None
+    history: Mapping[str | None, Sequence[Any]] | None
+    session: Session | None
+
+    def at(self, rows: np.ndarray | range) -> Question:
+        times = self.times[rows] if isinstance(self.times, np.ndarray) else self.times
+        return replace(self, customers=self.customers.gather(np.asarray(rows)), times=times)
+
+
+def question(
+    data: Dataset, customers: Some, as_of: Any, history: Any, date_format: str | None, session: Session | None
+) -> Question:
+    history = [] if session and customers is None and history is None else history
     ids = None if customers is None else list(dict.fromkeys(as_ids(customers)))
     if history is not None and not isinstance(history, list | tuple):
         history = _histories(data, history, date_format)
@@ -63,13 +79,20 @@ def ask(signals: Signals, customers: Some, as_of: Any, history: Any, date_format
         ids = ids or [None]  # type: ignore[list-item]
         history = {ids[0]: history}
     spelt, times = _when(data, ids, as_of, date_format)
+    if session and len(spelt) != 1:
+        raise BasketryError("What was viewed or carted is of one customer: name one, or none.")
+    return Question(spelt, times, history, session)
+
+
+def ask(signals: Signals, question: Question) -> Asked:
+    data, spelt, times, history = signals.data, question.customers, question.times, question.history
     codes = data.customer_ids.codes(spelt if len(spelt) > 1_000 else spelt.to_list())
     if history and spelt.null_count():
         codes[[one is None for one in spelt]] = UNKNOWN
     visits = _next(data, codes) if times is None else Visits.at(data, codes, times)
     gaps, today = data.clock.has_gaps, data.clock.has_dates or times is not None
     if not history:
-        return Asked(spelt, signals.locate(visits), gaps, today)
+        return Asked(spelt, signals.locate(visits), gaps, today, question.session)
 
     passed = np.array([one in history for one in spelt])
     queries = signals.locate(visits[~passed], np.flatnonzero(~passed))
@@ -78,7 +101,7 @@ def ask(signals: Signals, customers: Some, as_of: Any, history: Any, date_format
         shard, gaps = shard_of_history(data, baskets, own), gaps and all(map(is_timed, baskets))
         visit = visits[number : number + 1] if times is not None or not shard.n_baskets else _after(data, shard)
         queries.append(signals.of_shard(shard, np.array([len(shard.customer) - 1]), visit, np.array([number])))
-    return Asked(spelt, queries, gaps, today)
+    return Asked(spelt, queries, gaps, today, question.session)
 
 
 def _next(data: Dataset, codes: np.ndarray) -> Visits:

@@ -19,10 +19,11 @@ DATA = "data"
 class Contents:
     """A part that is read is tied to this state, so it keeps its own dataset when the shop is updated."""
 
-    def __init__(self, ready: Mapping[str, Any], saved: SavedShop | None = None) -> None:
-        self._ready, self.saved = dict(ready), saved
-        self.names = saved.names if saved else list(ready)
-        self._bundles: dict[str, Any] = {}
+    def __init__(
+        self, ready: Mapping[str, Any], saved: SavedShop | None = None, bundles: Mapping[str, Any] | None = None
+    ) -> None:
+        self._ready, self.saved, self._bundles = dict(ready), saved, dict(bundles or {})
+        self.names = saved.names if saved else [*ready, *self._bundles]
         self._locks = {name: threading.Lock() for name in self.names}
 
     @classmethod
@@ -42,10 +43,8 @@ class Contents:
             raise BasketryError(
                 f"The shop in {folder} has a part {min(unknown)!r} from a newer release: upgrade Basketry."
             )
-        contents = cls({}, saved)
         # A model is still built on first use, since importing its libraries takes longer than reading its files.
-        contents._bundles = {name: saved.read(name) for name in (() if lazy else saved.names)}
-        return contents
+        return cls({}, saved, {name: saved.read(name) for name in (() if lazy else saved.names)})
 
     def why_not(self, name: str) -> str | None:
         """The note that says why the data did not allow a part."""
@@ -56,10 +55,12 @@ class Contents:
         if name not in self.names:
             cure = f"This shop has no {name} part: fit it again with {name} among the parts."
             raise BasketryError(self.why_not(name) or cure)
-        if name not in self._ready and self.saved:
+        if name not in self._ready:
             with self._locks[name]:
                 if name not in self._ready:
-                    bundle = self._bundles.pop(name, None) or self.saved.read(name)
+                    bundle = (
+                        self.saved.read(name) if self.saved and name not in self._bundles else self._bundles.pop(name)
+                    )
                     self._ready[name] = (
                         Dataset.from_bundle(bundle)
                         if name == DATA

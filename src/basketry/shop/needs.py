@@ -20,10 +20,8 @@ class Need:
 CUSTOMERS = Need(lambda data: data.n_customers > 0, "no purchase has a customer (--column customer=NAME)")
 ORDER = Need(lambda data: data.clock.has_order, "the order of baskets is unknown (--column time=NAME)")
 DATES = Need(lambda data: data.clock.has_dates, "the data has no dates")
-REPEAT_VISITS = Need(
-    lambda data: any(shard.n_baskets > len(shard.customer) for shard in data.shards), "no customer has two baskets"
-)
+REPEAT_VISITS = Need(lambda data: data.n_baskets > sum(map(len, data.shoppers)), "no customer has two baskets")
 COMPANY = Need(
-    lambda data: any(len(shard.product) > len(shard.customer) for shard in data.shards),
+    lambda data: data.n_purchases > sum(map(len, data.shoppers)),
     "no basket or customer has two purchases (--column basket=NAME, --column customer=NAME)",
 )

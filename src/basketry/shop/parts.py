@@ -43,6 +43,8 @@ class Part:
     """What the data should have, each with what the part goes without otherwise."""
     is_check: bool = False
     """Whether it only tests or serves the parts that it needs: it is fitted whenever they are, and never named."""
+    by_shards: bool = False
+    """Whether its `fit` leaves the shards on a cluster's workers. Otherwise one worker gathers them, and fits it."""
     relearn: str = "fit"
     """The method that takes the place of `update` once the shop has outgrown what was learnt."""
 
@@ -66,6 +68,7 @@ PARTS = {
         MotivationSettings,
         requires=(COMPANY,),
         prefers=((CUSTOMERS, "customers' tastes"), (ORDER, "carry-over between trips"), (DATES, "seasons")),
+        by_shards=True,
         relearn="relearn",
     ),
     "reorder": Part(
@@ -73,6 +76,7 @@ PARTS = {
         RankerSettings,
         requires=(CUSTOMERS, REPEAT_VISITS),
         prefers=((DATES, "trends"),),
+        by_shards=True,
     ),
     "discovery": Part("basketry.ranker.discovery:Discovery", DiscoverySettings, requires=(CUSTOMERS,)),
     "affinity": Part("basketry.shop.related.model:Affinity", None),
@@ -86,7 +90,7 @@ PARTS = {
     "search": Part("basketry.search.model:Search", SearchSettings, relearn="update"),
     "visitors": Part("basketry.shop.visitors:Visitors", None, needs=("discovery",), is_check=True),
     "campaigns": Part("basketry.campaigns.model:Chances", None, requires=(CUSTOMERS, GAPS)),
-    "quality": Part("basketry.shop.quality:Quality", None, needs=("reorder",), is_check=True),
+    "quality": Part("basketry.shop.quality:Quality", None, needs=("reorder",), is_check=True, by_shards=True),
 }
 
 

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 MODEL = "ranker"
 TESTS = 2_000
+PURCHASES = 5_000_000
+"""A larger shop is tested on a sample of its customers."""
 
 
 class Quality:
@@ -31,18 +33,8 @@ class Quality:
 
     def fit(self, data: Dataset, reorder: Ranker) -> Quality:
         """Test a fresh ranker with the settings of `reorder`, which itself has seen the answers."""
-        from basketry.evaluate.trial import run_trial
-
-        settings = EvaluationSettings(max_tests=TESTS)
-        copy = replace(reorder, effort="quick", tune=0.0, motivation_signal=False)
-        self.evaluation = self.reason = None
-        try:
-            splits = make_splits(data, settings, self.seed)
-        except BasketryError as error:
-            self.reason = str(error).partition(": ")[0].rstrip(".") + "."  # The cure is a flag of another command.
-            return self
-        run: dict[str, Any] = {"beta": reorder.beta, "seed": self.seed, "threads": self.threads}
-        self.evaluation = run_trial(splits, {MODEL: copy.fit}, settings, **run)
+        quick = replace(reorder, effort="quick", tune=0.0, motivation_signal=False)
+        self.evaluation, self.reason = data.sample(PURCHASES).in_one_place(_test, quick, self.seed, self.threads)()
         return self
 
     def update(self, data: Dataset, reorder: Ranker) -> Quality:
@@ -59,3 +51,14 @@ class Quality:
         quality.reason = bundle["reason"]
         quality.evaluation = Evaluation(**bundle["evaluation"]) if "evaluation" in bundle else None
         return quality
+
+
+def _test(data: Dataset, ranker: Ranker, seed: int, threads: int | None) -> tuple[Evaluation | None, str | None]:
+    from basketry.evaluate.trial import run_trial
+
+    settings = EvaluationSettings(max_tests=TESTS)
+    try:
+        splits = make_splits(data, settings, seed)
+    except BasketryError as error:
+        return None, str(error).partition(": ")[0].rstrip(".") + "."  # The cure is a flag of another command.
+    return run_trial(splits, {MODEL: ranker.fit}, settings, beta=ranker.beta, seed=seed, threads=threads), None

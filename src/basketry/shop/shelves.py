@@ -16,7 +16,7 @@ from basketry.data.lists import Filters, Lists, first_of
 from basketry.ranker.longtail import appetite, balance
 from basketry.ranker.sets import best_sizes
 from basketry.reorder.signals import NOVEL, Choice, Queries, Rows
-from basketry.shop.asking import Asked
+from basketry.shop.asking import Asked, Question, ask
 from basketry.shop.reasons import Reasons
 from basketry.shop.wish import USUAL_K, Wish
 
@@ -66,8 +66,9 @@ class Shelves:
         eligible &= {None: True, "head": ~tail, "tail": tail, "unsold": unsold}[side]
         return Choice(min(novel, len(eligible)), eligible, selling, proposer=self._proposer if proposed else None)
 
-    def fill(self, asked: Asked, wish: Wish) -> pl.DataFrame:
+    def fill(self, question: Question, wish: Wish) -> pl.DataFrame:
         """Someone without earlier baskets gets popular products, on any shelf."""
+        asked = ask(self.signals, question)
         k, n, barred = wish.k or USUAL_K, len(asked.customers), None
         if 0 < len(wish.filters.exclude) <= NOVEL - k:
             # There are candidates to spare, so those of all callers are made alike, from tables that are kept.

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from basketry.compute.device import on_device
-from basketry.compute.progress import log
-from basketry.compute.settings import DeviceName, DeviceSettings, RunSettings
+from basketry.compute.settings import DeviceName, FitSettings, RunSettings
 from basketry.data.dataset import Dataset
 from basketry.data.labels import among_fitted
 from basketry.errors import BasketryError, require_known
@@ -102,6 +100,8 @@ class Shop(Campaigning, Updating):
         in_stock: bool = True,
         include_stopped: bool = False,
         threads: int | None = None,
+        cluster: str | None = None,
+        stream: Callable[[Iterator[pl.DataFrame]], Any] | None = None,
     ) -> pl.DataFrame:
         """Each customer's k likeliest products.
 
@@ -137,9 +137,14 @@ class Shop(Campaigning, Updating):
         category, exclude, in_stock, include_stopped
             List only these categories or departments; never these products; only what is in stock; also what has
             stopped selling.
+        cluster
+            The address of a Dask scheduler, whose workers share the customers.
+        stream
+            For more lists than memory holds: this is given the table's parts to go through, and its result is returned.
         """
         from basketry.data.lists import Filters
-        from basketry.shop.asking import ask, session_of
+        from basketry.shop.asking import question, session_of
+        from basketry.shop.batches import in_parts, joined, on_cluster
         from basketry.shop.wish import Wish
 
         filters = Filters.of(category, exclude, in_stock)
@@ -148,15 +153,14 @@ class Shop(Campaigning, Updating):
             others = customers, as_of, history, viewed, carted
             if shelf != "discover" or unsold or any(one is not None for one in others):
                 raise BasketryError("Ratings are a new visitor's: give them with --shelf discover and filters alone.")
-            return self.part("visitors").shelf(ratings, wish, self._lists, self.discovery.signals.present.stopped)
+            table = self.part("visitors").shelf(ratings, wish, self._lists, self.discovery.signals.present.stopped)
+            return (stream or joined)(iter([table]))
         session = None if viewed is None and carted is None else session_of(self.data, shelf, viewed, carted)
         if shelf == "discover" or session:
             self.part("discovery")  # Where it is missing, that is the part to name.
-        history = [] if session and customers is None and history is None else history
-        asked = ask(self._shelves.signals, customers, as_of, history, date_format)
-        if session and len(asked.customers) != 1:
-            raise BasketryError("What was viewed or carted is of one customer: name one, or none.")
-        return self._shelves.fill(replace(asked, session=session) if session else asked, wish)
+        shelves, asked = self._shelves, question(self.data, customers, as_of, history, date_format, session)
+        parts = in_parts(shelves, asked, wish) if cluster is None else on_cluster(cluster, self._contents, asked, wish)
+        return (stream or joined)(parts)
 
     @cached_property
     def _lists(self) -> Lists:
@@ -257,6 +261,7 @@ def fit(
     seed: int = 0,
     threads: int | None = None,
     device: DeviceName | None = None,
+    cluster: str | None = None,
     **settings: Any,
 ) -> Shop:
     """Fit a shop's parts to its sales.
@@ -272,30 +277,21 @@ def fit(
         A seed gives the same result on any number of threads.
     device
         With "cuda", an NVIDIA GPU fits motivations and BPRH. The shop needs none afterwards.
+    cluster
+        The address of a Dask scheduler. If its workers read the sales, it must run until the shop is saved.
     settings
         Any part's settings, such as `n_motivations`, and the options of `basketry.read`.
     """
-    run = settings_for(RunSettings, vars(DeviceSettings(seed=seed, threads=threads, device=device)))
+    from basketry.shop.fitting import fit_parts
+
+    run = settings_for(RunSettings, vars(FitSettings(seed=seed, threads=threads, device=device, cluster=cluster)))
     require_known(settings, [*names_of(*setting_kinds()), *READ_OPTIONS])
-    models = {name: PARTS[name].new(settings | run) for name in plan(only)}
-    data = as_dataset(data, read_options(settings), reader(list(models)))
+    own = run | {name: value for name, value in settings.items() if name not in READ_OPTIONS}
+    models = {name: PARTS[name].new(own) for name in plan(only)}  # A wrong setting is refused before the reading.
+    data = as_dataset(data, read_options(settings), reader(list(models)), threads=threads, cluster=cluster)
     allowed, notes = possible(models, data, insist=only is not None)
-    models = {name: models[name] for name in allowed}
-    audit, origin = replace(data.audit, notes=list(data.audit.notes)), replace(data.origin, learnt=[])
-    data = replace(data, audit=audit, origin=origin)
-    _tell(data, notes)
-    for name, model in models.items():
-        with on_device(device):
-            model.fit(data, **{one: models[one] for one in PARTS[name].inputs if one in models})
-        _tell(data, filter(None, [getattr(model, "note", None)]))
-    return Shop({DATA: data, **models})
-
-
-def _tell(data: Dataset, notes: Iterable[str]) -> None:
-    for note in notes:
-        log.info(note)
-        if note not in data.audit.notes:
-            data.audit.notes.append(note)
+    with on_device(device):
+        return Shop(fit_parts(data, allowed, own, notes, cluster))
 
 
 def load(folder: str | PathLike[str], *, lazy: bool = True) -> Shop:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from basketry.cli.options import DeviceComputing, Models, Reading
+from basketry.cli.options import FitComputing, Models, Reading
 from basketry.cli.terminal import printable
 from basketry.compute.progress import log
 from basketry.shop.parts import plan, reader
@@ -23,7 +23,7 @@ def fit(
     only: Annotated[list[str] | None, Parameter(metavar="PART,…")] = None,
     reading: Reading | None = None,
     models: Models | None = None,
-    computing: DeviceComputing | None = None,
+    computing: FitComputing | None = None,
 ) -> None:
     """
     Parameters
@@ -35,12 +35,11 @@ def fit(
     only
         Fit these parts, and those that they need.
     """
-    _fit(lambda: reader(plan(only))(input, **vars(reading or Reading())), out, only, models, computing)
+    options = vars(reading or Reading()) | {"cluster": computing and computing.cluster}
+    _fit(lambda: reader(plan(only))(input, **options), out, only, models, computing)
 
 
-def demo(
-    *, out: Path = Path("demo-shop"), models: Models | None = None, computing: DeviceComputing | None = None
-) -> None:
+def demo(*, out: Path = Path("demo-shop"), models: Models | None = None, computing: FitComputing | None = None) -> None:
     """
     Parameters
     ----------

@@ -1,6 +1,5 @@
 """`basketry recommend`: customers' shelves."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,9 +9,6 @@ from basketry.cli.filters import Selling
 from basketry.cli.tables import Output
 from basketry.errors import BasketryError
 from basketry.shop.kinds import AsSet, Shelf, TailBy
-
-ROWS_AT_ONCE = 200_000
-"""Everyone's lists are made, and written, about so many rows at a time."""
 
 
 def recommend(
@@ -33,6 +29,7 @@ def recommend(
     tail_by: TailBy = "share",
     unsold: int = 0,
     threads: int | None = None,
+    cluster: Annotated[str | None, Parameter(metavar="ADDRESS")] = None,
     filtering: Selling | None = None,
     output: Output | None = None,
 ) -> None:
@@ -69,16 +66,15 @@ def recommend(
         On discover, keep this many places for products that have never sold.
     threads
         How many CPU threads to use. By default, all that are available.
+    cluster
+        The address of a Dask scheduler, whose workers then share the customers.
     """
-    from basketry.shop.asking import is_table
     from basketry.shop.shop import load
-    from basketry.shop.wish import USUAL_K
 
     output = output or Output()
     output.check()
-    shop = load(dir)
-    lists = partial(
-        shop.recommend,
+    load(dir).recommend(
+        customer,
         shelf=shelf,
         k=k,
         as_of=as_of,
@@ -92,13 +88,10 @@ def recommend(
         tail_by=tail_by,
         unsold=unsold,
         threads=threads,
+        cluster=cluster,
+        stream=lambda parts: output.deliver_parts(parts, {"score": ".3f"}),
         **vars(filtering or Selling()),
     )
-    groups = [customer]
-    if not (customer or history or viewed or carted or rate or is_table(as_of)):
-        everyone, size = shop.data.customer_ids.ids.to_list(), max(ROWS_AT_ONCE // max(k or USUAL_K, 1), 1)
-        groups = [everyone[low : low + size] for low in range(0, len(everyone), size)] or groups
-    output.deliver_parts(map(lists, groups), {"score": ".3f"})
 
 
 def _rating(text: str) -> tuple[str, float]:

@@ -25,7 +25,7 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise BasketryError("A cluster needs Dask: pip install 'basketry[cluster]'.") from None
+            raise BasketryError('A cluster needs an extra: run pip install "basketry[cluster]".') from None
 
         self.address = address
         try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from functools import partial
 from itertools import chain, compress
 from typing import Any
 
@@ -28,6 +29,8 @@ def _size(value: Any, seen: set[int]) -> int:
         return size
     if hasattr(value, "estimated_size"):
         return int(value.estimated_size())
+    if isinstance(value, partial):
+        return _size(value.args, seen)
     if isinstance(value, list | tuple | dict):
         return sum(_size(one, seen) for one in (value.values() if isinstance(value, dict) else value))
     return _size(vars(value), seen) if hasattr(value, "__dict__") and type(value).__module__ != "builtins" else 0
@@ -103,7 +106,7 @@ def _with_idle_workers(pool: Pool, work: Callable[[Any], Any], items: Sequence[A
     idle = [worker for worker, running in client.processing().items() if not running and worker in threads]
     lanes = [None] * pool.threads + [worker for worker in idle for _ in range(threads[worker])]
     takers = [lanes[number % len(lanes)] for number in range(len(items))]
-    futures = {}
+    futures: dict[int, Any] = {}
     for worker in {*takers} - {None}:
         try:
             [sent] = client.scatter([work], workers=[worker], hash=False, direct=True)

@@ -107,7 +107,7 @@ def _means(counts: sparse.csr_matrix) -> sparse.csr_matrix:
 def _last_trip(data: Dataset, customers: np.ndarray, cut: np.ndarray) -> np.ndarray:
     """The time of each customer's last basket before the cut. The cut itself, where there is none or no order."""
     times, (home, position) = cut.copy(), data.places(customers)
-    for number, shard in enumerate(data.shards * data.clock.has_order):
+    for number, shard in enumerate(data.shards if data.clock.has_order else ()):
         rows = np.flatnonzero(home == number)
         first = shard.customer_start[position[rows]]
         end = ragged.search(shard.time, first, shard.customer_start[position[rows] + 1], cut[rows])

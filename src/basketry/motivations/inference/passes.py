@@ -63,6 +63,8 @@ class _Sums:
 
 def _stepped(state: tuple[LocalStep, Posterior], step: Step) -> tuple[tuple[LocalStep, Posterior], _Sums]:
     local, demand = copy(state[0]), simd.rows(*step.phi.shape)
-    local.plain, step.phi = simd.as_rows(local.plain), simd.aligned(step.phi)
+    local.plain = simd.as_rows(local.plain)
+    if step.phi.ctypes.data % (4 * simd.LANES):  # It has come from another process.
+        step.phi = simd.as_rows(step.phi)
     new, moments, terms = local.run(step, state[1], local.start(), demand)
     return (local, new), _Sums(moments, terms, demand)

@@ -8,7 +8,7 @@ from basketry.data.ids import UNKNOWN, IdMap
 from basketry.readers.cleaning.baskets import basket_table
 from basketry.readers.cleaning.merchandise import mark_merchandise
 from basketry.readers.cleaning.sales import Sales
-from basketry.readers.cleaning.sides import Side, describe, merge, read_side
+from basketry.readers.cleaning.sides import Side, describe, with_side
 from basketry.readers.columns.column import Column, commonest
 from basketry.readers.columns.numbers import typed
 from basketry.readers.columns.roles import DESCRIPTIONS, Roles
@@ -23,10 +23,12 @@ def assemble(
     trips: list[str],
     traits: pl.DataFrame,
     settings: ReadSettings,
+    is_portion: bool = False,
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """The products, customers, baskets and lines, with ids coded in sorted order.
 
     There is a line for each row, which spares a copy of them all. One that is not live gets an `UNKNOWN` basket.
+    Of a portion of the sales, what is merchandise is left open.
     """
     product, basket = sales.product, sales.basket
     basket[~sales.live] = UNKNOWN
@@ -44,7 +46,7 @@ def assemble(
             )
             code[rows] = np.arange(len(rows))
             return table[rows], code
-        result = merge(table.filter(used), read_side(sides[role], settings, notes), sides[role], notes).sort(role)
+        result = with_side(table.filter(used), sides[role], settings, notes)
         return result, np.append(IdMap(result[role]).codes(table[role]), np.int32(UNKNOWN))
 
     def catalogue() -> tuple[pl.DataFrame, np.ndarray, list[str]]:
@@ -55,7 +57,8 @@ def assemble(
                 described[role] = per(product, len(sales.product_ids), column.name, describe(role, column), kept)
         sold = occurring(product, len(sales.product_ids), kept)
         products, code = listing("product", pl.DataFrame(described), sold, notes)
-        return mark_merchandise(products, settings), gather(code, product), notes
+        products = products if is_portion else mark_merchandise(products, settings)
+        return products, gather(code, product), notes
 
     with side_by_side(len(product)) as pool:
         listed, baskets, notes = pool.start(catalogue), basket_table(sales), list[str]()

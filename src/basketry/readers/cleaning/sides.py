@@ -98,9 +98,9 @@ def read_side(side: Side, settings: ReadSettings, notes: list[str]) -> pl.DataFr
     return pl.DataFrame(result).filter(kept)
 
 
-def merge(sold: pl.DataFrame, listed: pl.DataFrame, side: Side, notes: list[str]) -> pl.DataFrame:
-    """Every id of either table. Where both describe one, the side table wins."""
-    role, name = side.role, side.table.name
+def with_side(sold: pl.DataFrame, side: Side, settings: ReadSettings, notes: list[str]) -> pl.DataFrame:
+    """Every id of the sales or of the side table, sorted. Where both describe one, the side table wins."""
+    role, name, listed = side.role, side.table.name, read_side(side, settings, notes)
     unlisted = sold[role].filter(IdMap(listed[role]).codes(sold[role]) == UNKNOWN)
     if len(unlisted) == len(sold) > 0 and not (side.is_proven and len(sold) < FEW):
         raise BasketryError(
@@ -113,7 +113,8 @@ def merge(sold: pl.DataFrame, listed: pl.DataFrame, side: Side, notes: list[str]
         notes.append(f"{len(unlisted):,} of {len(sold):,} {role}s are not in {name}{example}.")
     both = [column for column in sold.columns[1:] if column in listed.columns]
     joined = listed.join(sold, on=role, how="full", coalesce=True, suffix="\0")
-    return joined.with_columns(pl.coalesce(one, f"{one}\0") for one in both).drop(f"{one}\0" for one in both)
+    joined = joined.with_columns(pl.coalesce(one, f"{one}\0") for one in both).drop(f"{one}\0" for one in both)
+    return joined.sort(role)
 
 
 def is_customers_name(column: Column, product: np.ndarray, customer: np.ndarray, rows: np.ndarray) -> bool:

@@ -151,14 +151,23 @@ def commonest(
     if not mixed.any():
         return result
     rows = gather(mixed, group) if kept is None else gather(mixed, group) & kept
-    counts = pl.DataFrame({"group": group[rows], "code": codes[rows]}).group_by("group", "code").len()
-    best = (
-        counts.with_columns(value=values.gather(counts["code"]))
-        .group_by("group", "value")
+    best = winners(votes(group[rows], values, codes[rows]))
+    position = np.arange(n_groups)
+    position[best["group"].to_numpy()] = n_groups + np.arange(len(best))
+    return pl.concat([result, best["value"]]).gather(position)
+
+
+def votes(group: np.ndarray, values: pl.Series, codes: np.ndarray) -> pl.DataFrame:
+    """In how many rows, `len`, each `group` has each `value`."""
+    counts = pl.DataFrame({"group": group, "code": codes}).group_by("group", "code").len()
+    return counts.select("group", "len", value=values.gather(counts["code"]))
+
+
+def winners(counted: pl.DataFrame) -> pl.DataFrame:
+    """Of `votes`: each group's value, by the rule of `commonest`."""
+    return (
+        counted.group_by("group", "value")
         .agg(pl.col("len").sum())
         .sort("group", pl.col("value").is_null(), "len", "value", descending=[False, False, True, False])
         .unique("group", keep="first")
     )
-    position = np.arange(n_groups)
-    position[best["group"].to_numpy()] = n_groups + np.arange(len(best))
-    return pl.concat([result, best["value"]]).gather(position)

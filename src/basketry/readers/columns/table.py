@@ -35,6 +35,27 @@ class CodedRows:
 
 
 @dataclass(frozen=True)
+class ParquetFile:
+    path: str
+    schema: tuple[tuple[str, pl.DataType], ...]
+    """Under the names of the table's header."""
+    n_rows: int
+    fixed: tuple[tuple[str, str], ...] = ()
+    """Further columns, each with one value."""
+
+
+@dataclass(frozen=True)
+class InParquet:
+    """The `batches` of a table that is these files' rows and nothing else, so that another process can read some."""
+
+    batches: Callable[[Sequence[str]], Iterable[pl.DataFrame]]
+    files: tuple[ParquetFile, ...]
+
+    def __call__(self, names: Sequence[str]) -> Iterable[pl.DataFrame]:
+        return self.batches(names)
+
+
+@dataclass(frozen=True)
 class Table:
     """An opened input. A new file format needs only to make one of these."""
 

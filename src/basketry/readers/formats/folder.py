@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from basketry.errors import BasketryError
-from basketry.readers.columns.table import CodedRows, Table, listed
+from basketry.readers.columns.table import CodedRows, InParquet, Table, listed
 from basketry.readers.formats.archive import MAX_FILES, too_many
 from basketry.readers.formats.joined import columns_of, is_alike, join, usual_columns
 from basketry.storage.manifest import MANIFEST
@@ -119,4 +119,6 @@ def _with_partitions(table: Table, label: str) -> Table:
             for batch in rows
         )
 
-    return replace(table, header=[*table.header, *fixed], batches=batches)
+    files = table.batches.files if isinstance(table.batches, InParquet) else ()
+    placed = InParquet(batches, tuple(replace(file, fixed=tuple(fixed.items())) for file in files))
+    return replace(table, header=[*table.header, *fixed], batches=placed if files else batches)

@@ -1,6 +1,7 @@
 """Inputs whose columns have types: Parquet files, and polars or pandas frames."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,21 @@ import polars as pl
 
 from basketry.data.ids import spell
 from basketry.errors import BasketryError
-from basketry.readers.columns.table import Table, check_rows, tidy_header
+from basketry.readers.columns.table import InParquet, ParquetFile, Table, check_rows, tidy_header
 
 FRAME = "the data frame"
 
 
 def open_parquet(path: Path) -> Table:
-    return open_polars(pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False), path.name)
+    frame = scan_parquet(place := str(path.absolute()))
+    table = open_polars(frame, path.name)
+    schema = tuple(zip(table.header, frame.collect_schema().dtypes(), strict=True))
+    file = ParquetFile(place, schema, frame.select(pl.len()).collect().item())
+    return replace(table, batches=InParquet(table.batches, (file,)))
+
+
+def scan_parquet(path: str) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
 
 def open_polars(frame: pl.DataFrame | pl.LazyFrame, name: str = FRAME) -> Table:

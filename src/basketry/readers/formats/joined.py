@@ -8,7 +8,7 @@ import polars as pl
 from basketry.errors import BasketryError
 from basketry.readers.columns.column import code
 from basketry.readers.columns.names import key
-from basketry.readers.columns.table import CodedRows, Table, listed
+from basketry.readers.columns.table import CodedRows, InParquet, Table, listed
 
 
 def columns_of(table: Table) -> dict[str, str]:
@@ -78,7 +78,11 @@ def join(tables: dict[str, Table], name: str, kind: str = "") -> Table:
             row -= size
         raise IndexError(row)
 
-    return Table(name, list(keys), batches, locate, any(table.semicolons for table in tables.values()), notes, parts)
+    stored = [table.batches.files for table in tables.values() if isinstance(table.batches, InParquet)]
+    rows = (
+        InParquet(batches, tuple(file for some in stored for file in some)) if len(stored) == len(tables) else batches
+    )
+    return Table(name, list(keys), rows, locate, any(table.semicolons for table in tables.values()), notes, parts)
 
 
 def _as_text(column: pl.Series) -> pl.Series:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from basketry.compute.pool import INLINE
 from basketry.data.dataset import Dataset
 from basketry.errors import BasketryError
 from basketry.report.profiles import profiles
@@ -32,8 +33,8 @@ def context(shop: Shop) -> dict[str, Any] | None:
 
 def _examples(data: Dataset) -> list[str]:
     """An occasional, a regular and a frequent customer, among those who came back a few times."""
-    codes = np.concatenate([shard.customer for shard in data.shards])
-    trips = np.concatenate([np.diff(shard.customer_start) for shard in data.shards])
+    codes = np.concatenate(data.shoppers)
+    trips = np.concatenate(INLINE.map(lambda shard: np.diff(shard.customer_start), data.shards))
     returning = np.flatnonzero((codes >= 0) & (trips >= MIN_TRIPS))
     if not len(returning):
         return []

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from basketry.affinity.rules.highlights import FEWEST, Highlights, LiftMap
+from basketry.data.dataset import Dataset
 from basketry.report import charts
 from basketry.report.network import Link, Node, network
 from basketry.report.panels import PLURALS, Panel, has_baskets
@@ -20,7 +21,11 @@ KINDS = {"across": "Across categories", "pairs": "Two of a kind", "triples": "Wh
 def context(shop: Shop) -> dict[str, Any] | None:
     if "affinity" not in shop.parts or not has_baskets(shop.data):
         return None
-    found = Highlights(shop.data)
+    return shop.data.in_one_place(_found)()
+
+
+def _found(data: Dataset) -> dict[str, Any] | None:
+    found = Highlights(data)
     lists = {kind: rules for kind in KINDS if (rules := found.rules(kind, RULES))}
     titles = KINDS if "across" in lists else KINDS | {"pairs": "The strongest pairs"}
     panels = [panel for panel in (_network(found), _map(found.lift_map(CATEGORIES))) if panel]

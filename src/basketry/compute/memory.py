@@ -1,0 +1,34 @@
+"""How much memory this process has and may still take."""
+
+import ctypes
+import gc
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+GB = 2**30
+CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+
+
+def room() -> int:
+    """The bytes that it may still take. Other systems than Linux make room by swapping, so there all of it counts."""
+    used, system = psutil.Process().memory_info(), psutil.virtual_memory()
+    if sys.platform != "linux":
+        return system.total - used.rss
+    limits = [system.available + psutil.swap_memory().free]
+    for path in CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()) - used.rss)
+    for kind, taken in (psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data):
+        if (limit := psutil.Process().rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+            limits.append(limit - taken)
+    return max(min(limits), 0)
+
+
+def release() -> None:
+    """Give freed memory back. glibc keeps that of arrays up to 32 MB, where a later stage's larger ones cannot go."""
+    gc.collect(1)
+    with suppress(OSError, AttributeError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)

@@ -1,0 +1,1 @@
+"""Parquet files, read by a cluster's workers."""

@@ -1,0 +1,2 @@
+def require_memory(data: object, models: object) -> None:
+    pass
