@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from basketry.compute.topk import top_k
 from basketry.data import ragged
 from basketry.data.dataset import Dataset
 from basketry.data.ids import as_ids
@@ -62,11 +63,15 @@ class Lists:
             marks[codes[codes >= 0]] = False
         return marks
 
+    @cached_property
+    def _lowered(self) -> list[pl.Series]:
+        return [self.data.products[level].str.to_lowercase() for level in ("category", "department")]
+
     def _find_category(self, name: str) -> np.ndarray:
         levels, wanted = self.data.products.select("category", "department"), " ".join(name.lower().split())
-        marks = levels.select(pl.any_horizontal(pl.all().str.to_lowercase().eq_missing(wanted))).to_series()
+        marks = (self._lowered[0].eq_missing(wanted) | self._lowered[1].eq_missing(wanted)).to_numpy()
         if marks.any():
-            return marks.to_numpy()
+            return marks
         known = {one.lower(): one for level in levels for one in level.drop_nulls().unique().sort()}
         if not known:
             raise BasketryError("This shop has no categories: fit it again with --products FILE or a category column.")
@@ -83,8 +88,6 @@ class Lists:
             rows = np.lexsort((product, below))[:k]
             rows = rows[below[rows] < np.inf]
             return np.array([0, len(rows)]), rows
-        from basketry.compute.topk import top_k  # Numba is slow to load, and search does without it.
-
         list_start, rows = top_k(score, start, k + 1)
         if (np.diff(score[rows]) == 0).any():
             order = np.lexsort((product, ragged.owners(start)))

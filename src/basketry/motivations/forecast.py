@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri
 
 from basketry.data.clock import DAY
 from basketry.motivations.covariates import time_columns
@@ -33,7 +33,9 @@ class Forecaster:
         self.phi = product_probabilities(fit.counts)
         self._histories = Histories(fit.dynamics, self.phi)
         # exp(α − mean) at fixed draws, stratified for each motivation, so that a forecast is the same every time.
-        strata = ndtri((np.arange(DRAWS) + 0.5) / DRAWS)[:, None] / np.sqrt(self.dynamics.tau)
+        strata = np.array([[NormalDist().inv_cdf((k + 0.5) / DRAWS)] for k in range(DRAWS)]) / np.sqrt(
+            self.dynamics.tau
+        )
         self._surprises = np.exp(np.random.default_rng(0).permuted(strata, axis=0))
 
     def read(self, trips: Trips) -> tuple[np.ndarray, np.ndarray]:

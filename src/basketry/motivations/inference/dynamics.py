@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import digamma, gammaln
+import scipy  # Its submodules load on first use, and a saved fit answers without them.
 
 from basketry.motivations.inference.moments import Layout, Moments
 from basketry.motivations.settings import Variant
@@ -64,7 +64,7 @@ class Tastes:
     @cached_property
     def log_determinant(self) -> float:
         """E[log det Λ_κ]."""
-        return digamma(self._halves).sum() + np.linalg.slogdet(2 * self.scale)[1]
+        return scipy.special.digamma(self._halves).sum() + np.linalg.slogdet(2 * self.scale)[1]
 
     def scatter(self, n: float, total: np.ndarray, outer: np.ndarray) -> np.ndarray:
         """Σ_i E[(κ_i − μ_κ)(κ_i − μ_κ)ᵀ], from Σ E[κ] and Σ E[κ κᵀ]."""
@@ -85,10 +85,10 @@ class Tastes:
         misfit = np.vdot(self.precision, self.scatter(n, total, outer))
         mean_kl = np.trace(self.covariance) + self.mean @ self.mean - m - np.linalg.slogdet(self.covariance)[1]
         wishart_kl = (
-            (self.degrees - prior) / 2 * digamma(self._halves).sum()
+            (self.degrees - prior) / 2 * scipy.special.digamma(self._halves).sum()
             - prior / 2 * np.linalg.slogdet(prior * self.scale)[1]
             + self.degrees / 2 * (prior * np.trace(self.scale) - m)
-            + (gammaln((prior - np.arange(m)) / 2) - gammaln(self._halves)).sum()
+            + (scipy.special.gammaln((prior - np.arange(m)) / 2) - scipy.special.gammaln(self._halves)).sum()
         )
         return {
             "ev_q_log_p_kappa": (n * (self.log_determinant - m * LOG_2PI) - misfit) / 2,
@@ -254,8 +254,10 @@ class Dynamics:
 
     def _terms(self, moments: Moments, errors: np.ndarray) -> dict[str, float]:
         shape, log_rates = self.tau_shape, np.log(self.tau_rates)
-        log_tau = digamma(shape) - log_rates
-        tau_kl = (shape - 1) * digamma(shape) - gammaln(shape) + log_rates + self.tau - shape
+        log_tau = scipy.special.digamma(shape) - log_rates
+        tau_kl = (
+            (shape - 1) * scipy.special.digamma(shape) - scipy.special.gammaln(shape) + log_rates + self.tau - shape
+        )
         terms = {
             "ev_q_log_p_alpha": (moments.n_trips * (log_tau - LOG_2PI) - self.tau * errors).sum() / 2,
             "entropy_q_alpha": moments.alpha_entropy,
