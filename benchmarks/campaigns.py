@@ -3,7 +3,6 @@
 python benchmarks/campaigns.py [proof] [speed]
 """
 
-import subprocess
 import sys
 import tempfile
 import time
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import in_own_process, show, timed
+from harness import command, in_own_process, show, timed
 
 import basketry as bk
 from basketry.campaigns.model import Chances
@@ -177,14 +176,6 @@ def prepare(folder, customers, n_offers):
         rows += [(f"coupon {offer}", *cover, *terms) for cover in covers]
     columns = ["offer", "product", "category", "stock", "cost"]
     pl.DataFrame(rows, columns, orient="row", infer_schema_length=None).write_csv(folder / "offers.csv")
-
-
-def command(*arguments):
-    import resource
-
-    seconds, _ = timed(subprocess.run, [sys.executable, "-m", "basketry", *map(str, arguments)], check=True)
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return f"{seconds:.1f} s, {used.ru_utime + used.ru_stime:.1f} s of CPU, {used.ru_maxrss / 1024:,.0f} MB"
 
 
 def speed():

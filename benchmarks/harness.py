@@ -36,6 +36,9 @@ class Run(NamedTuple):
     cpu: float
     megabytes: float
 
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.cpu:.2f} s of CPU, {self.megabytes:,.0f} MB"
+
 
 def python(*words, **environment):
     """What a new Python process costs, with bytecode cached as after an installation.

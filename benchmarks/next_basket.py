@@ -4,9 +4,6 @@ python benchmarks/next_basket.py [instacart] [journey] [tafeng] [retail] [speed]
 """
 
 import argparse
-import subprocess
-import sys
-import tempfile
 from time import process_time
 
 import numpy as np
@@ -30,7 +27,6 @@ SETS = {
 }
 RECIPE = {"colsample_bytree": 0.8, "min_child_weight": 9, "n_estimators": 400, "max_depth": 7, "learning_rate": 0.009}
 RECIPE_THRESHOLD = 0.12
-SINGLES = 300
 
 
 def accuracy(name, effort, threads):
@@ -128,24 +124,7 @@ def fit_and_mark(contender, threads):
     return *costs, marked.pairs().at(scorer.threshold, 2)["f_beta"], lists["recall"].mean(), lists["ndcg"].mean()
 
 
-def serving(effort, threads):
-    shop = bk.fit(protocols.instacart().learn, only="reorder,discovery", effort=effort, threads=threads)
-    customers = shop.data.customers["customer"]
-    shop.recommend([customers[0]])
-    seconds, _ = timed(shop.recommend, None, shelf="next-basket", k=10)
-    show("  lists for everyone", f"{len(customers) / seconds:,.0f} customers a second")
-    singles = [timed(shop.recommend, [one], shelf="next-basket", k=10)[0] for one in customers.sample(SINGLES, seed=0)]
-    show(
-        "  one customer", "median {:.2f} ms, 99th percentile {:.2f} ms".format(*np.percentile(singles, [50, 99]) * 1e3)
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        shop.save(folder)
-        command = [sys.executable, "-m", "basketry", "recommend", folder, "--customer", customers[0]]
-        seconds, _ = timed(subprocess.run, command, check=True, capture_output=True)
-        show("  one customer, by the command line", f"{seconds:.2f} s")
-
-
-def speed(effort, threads):
+def speed(threads):
     print("\nspeed on Instacart: the fit with its features")
     bk.Ranker(effort="quick").fit(protocols.tafeng().learn)  # Kernels compile once, on first use: that is not timed.
     peer = None
@@ -154,7 +133,6 @@ def speed(effort, threads):
         peer = peer or seconds
         costs = f"{seconds:.1f} s ({seconds / peer:.2f} × the recipe), {cpu:.1f} s of CPU, {memory:,.0f} MB"
         show(f"  {contender}", costs + "; F2 {:.4f}, Recall / NDCG@10 {:.4f} / {:.4f}".format(*marks))
-    serving(effort, threads)
 
 
 if __name__ == "__main__":
@@ -167,6 +145,6 @@ if __name__ == "__main__":
         parser.error(f"there is no part {min(unknown)}")
     for part in asked.parts or [*SETS, "speed"]:
         if part == "speed":
-            speed(asked.effort, asked.threads)
+            speed(asked.threads)
         else:
             accuracy(part, asked.effort, asked.threads)

@@ -3,13 +3,10 @@
 python benchmarks/related.py [accuracy] [neighbours] [latency] [--validation]
 """
 
-import subprocess
 import sys
-import tempfile
 import time
 import warnings
 from dataclasses import replace
-from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -23,7 +20,6 @@ from basketry.data import ragged
 from basketry.data.splits import Truth, last_baskets
 from basketry.evaluate.carts import CartTest, run_cart_trial
 from basketry.shop.kinds import RelatedBy
-from basketry.storage.saving import save
 
 
 def accuracy(name, data, strangers=False):
@@ -92,11 +88,6 @@ def latency(model, data):
     for label, some in calls.items():
         median, slow = np.percentile([timed(model.related, **call)[0] * 1e3 for call in some], [50, 95])
         show(f"  one call: {label}", f"median {median:.2f} ms, 95% within {slow:.2f} ms")
-    with tempfile.TemporaryDirectory() as folder:
-        save(Path(folder, "shop"), {"data": data.to_bundle(), "affinity": model.to_bundle()}, {})
-        command = [sys.executable, "-m", "basketry", "related", f"{folder}/shop", products[0]]
-        seconds = min(timed(subprocess.run, command, check=True, capture_output=True)[0] for _ in range(3))
-        show("  the command", f"{seconds:.2f} s")
 
 
 if __name__ == "__main__":

@@ -5,14 +5,12 @@ the peers get the quickest plain way to that form: pandas and SciPy for a long t
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from harness import DATA, in_own_process, show
+from harness import DATA, command, in_own_process, show
 
 import basketry as bk
 
@@ -108,16 +106,6 @@ def compare(path, support, longest, options):
         )
 
 
-def command(path, support, longest, out):
-    """The seconds and the megabytes of a whole `basketry rules`, run from a fresh process that is small itself."""
-    import resource
-
-    flags = ["--min-support", str(support), *(["--max-length", str(longest)] if longest else [])]
-    words = [sys.executable, "-m", "basketry", "rules", path, "--itemsets", *flags, "--out", out]
-    seconds = best(lambda: [subprocess.run(words, check=True, capture_output=True)], time.perf_counter)[0]
-    return seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cpu", action="store_true", help="CPU time summed over threads, for a busy machine")
@@ -129,5 +117,8 @@ if __name__ == "__main__":
         for name, support, longest in CASES:
             print(f"{name}, support {support}, {f'up to {longest} products' if longest else 'any length'}")
             in_own_process(compare, files[name], support, longest, options)
-            whole = in_own_process(command, files[name], support, longest, Path(scratch, "out.parquet"))
-            show("  the whole command", "{:.2f} s, {:,.0f} MB".format(*whole))
+            flags = ["--min-support", support, *(["--max-length", longest] if longest else [])]
+            whole = in_own_process(
+                command, "rules", files[name], "--itemsets", *flags, "--out", Path(scratch, "out.csv")
+            )
+            show("  the whole command", whole)

@@ -4,13 +4,9 @@ A query's half is decided by a hash of its text. The constants were chosen on th
 """
 
 import argparse
-import subprocess
-import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import md5
-from pathlib import Path
 
 import bm25s
 import numpy as np
@@ -24,16 +20,6 @@ import basketry as bk
 
 DISCOUNT = 1 / np.log2(np.arange(2, 12))
 CLOCK = time.perf_counter
-COLD = """
-import sys, time, numpy, polars
-from basketry import load
-start = CLOCK()
-shop = load(sys.argv[1])
-shop.search("lantern")
-opened = CLOCK()
-shop.search("lantren")
-print(opened - start, CLOCK() - opened)
-"""
 
 
 def judged():
@@ -126,26 +112,12 @@ def accuracy(products, gains, semantic):
 
 
 def serving(products, queries):
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, "shop")
-        bk.fit(products, only="search").save(folder)
-        start = CLOCK()
-        shop = bk.load(folder)
-        shop.search("lantren")
-        show("Open, and answer a first query", f"{CLOCK() - start:.2f} s")
-        cold = [sys.executable, "-c", COLD.replace("CLOCK", f"time.{CLOCK.__name__}"), folder]
-        runs = [list(map(float, subprocess.check_output(cold).split())) for _ in range(3)]
-        show("The same in a new process; then a first typo", "{:.2f} s; {:.2f} s".format(*np.min(runs, axis=0)))
-        command = [sys.executable, "-m", "basketry", "search", folder, "lantren"]
-        seconds = min(timed(subprocess.run, command, capture_output=True, check=True)[0] for _ in range(3))
-        show("The command", f"{seconds:.2f} s")
-        typed = [query[:size] for query in queries[:300] for size in range(1, len(query) + 1)]
-        show(
-            "Each keystroke", spread(race({"": lambda text: shop.search(text, prefix=True).to_series(1)}, typed)[1][""])
-        )
-        with ThreadPoolExecutor(4) as pool:
-            seconds, _ = timed(lambda: list(pool.map(shop.search, queries)))
-        show("Four threads", f"{len(queries) / seconds:,.0f} queries a second")
+    shop = bk.fit(products, only="search")
+    typed = [query[:size] for query in queries[:300] for size in range(1, len(query) + 1)]
+    show("Each keystroke", spread(race({"": lambda text: shop.search(text, prefix=True).to_series(1)}, typed)[1][""]))
+    with ThreadPoolExecutor(4) as pool:
+        seconds, _ = timed(lambda: list(pool.map(shop.search, queries)))
+    show("Four threads", f"{len(queries) / seconds:,.0f} queries a second")
 
 
 def million(products, queries):
