@@ -152,10 +152,11 @@ def multiply(left: np.ndarray, right: np.ndarray, floor: float, result: np.ndarr
 def scale_rows(signals: np.ndarray, rows: np.ndarray, terms: np.ndarray, inputs: np.ndarray) -> None:
     width, n = inputs.shape[1], signals.shape[1]
     for at in range(len(rows)):
-        for k in range(0, n, LANES):
-            simd.prefetch(signals, rows[min(at + 8, len(rows) - 1)] * n + k)
+        ahead, source, target = rows[min(at + 8, len(rows) - 1)] * n, signals[rows[at]], inputs[at]
+        for k in range(0, n + LANES - 1, LANES):
+            simd.prefetch(signals, ahead + k)
         for k in range(n):
-            inputs[at, k] = signals[rows[at], k]
+            target[k] = source[k]
     for at in range(0, inputs.size, width):
         for k in range(0, width, LANES):
             x = load(inputs, at + k)
