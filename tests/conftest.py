@@ -1,6 +1,7 @@
 """A small shop with known motivations, a way to run commands, and a browser."""
 
 import os
+import re
 import shutil
 from datetime import datetime, timedelta
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ import pytest
 
 import basketry as bk
 from tests.gpu.devices import running_on
+from tests.tabs import Tab
 
 AISLES = {
     "Breakfast": ["Oats", "Milk", "Honey", "Coffee", "Butter", "Jam"],
@@ -98,29 +100,19 @@ def browser():
         yield playwright.chromium.launch(executable_path=program)
 
 
+@pytest.fixture(scope="module")
+def tab(browser):
+    return Tab(browser)
+
+
 @pytest.fixture
-def visit(browser):
-    """Open an address in a new page. Any console error, dialog or request to another address fails the test."""
-    faults, pages = [], []
+def visit(tab):
+    """Open a report. Any console error, dialog or request to another address fails the test, and none is sent."""
 
-    def open_page(address, width=1280):
-        def guard(route):
-            if route.request.url == address:
-                route.continue_()
-            else:
-                faults.append(f"request to {route.request.url}")
-                route.abort()
+    def open_page(address, width=1280, read_only=False):
+        return tab.open(address, width, address.__eq__, read_only=read_only)
 
-        page = browser.new_page(viewport={"width": width, "height": 900})
-        pages.append(page)
-        page.route("**/*", guard)
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("dialog", lambda dialog: (faults.append(f"dialog: {dialog.message}"), dialog.dismiss()))
-        page.goto(address)
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert faults == []
+    tab.page.route(re.compile("^(?!file:)"), lambda route: route.abort())
+    with tab.watched():
+        yield open_page
+    tab.page.unroute_all()

@@ -50,9 +50,9 @@ def drawn(page, where):
     return page.locator(f"{where} .chart").evaluate("chart => chart.data[0]")
 
 
-@pytest.mark.parametrize("width", [1280, 360])
+@pytest.mark.parametrize("width", [360, 1280])
 def test_the_true_effects_lead_with_their_intervals(visit, shop, address, width):
-    page = visit(address, width)
+    page = visit(address, width, read_only=True)
     for scope, name, level in [("trip", "Christmas", "December"), ("customer", "Baby", "parent")]:
         row = shop.motivations.effects().filter(name=name, level=level).row(0, named=True)
         text = page.locator(f"#drivers-{scope} li").first.inner_text()
@@ -64,7 +64,7 @@ def test_the_true_effects_lead_with_their_intervals(visit, shop, address, width)
 
 
 def test_unclear_effects_fade_in_the_map(visit, shop, address):
-    trace = drawn(visit(address), "#drivers-trip")
+    trace = drawn(visit(address, read_only=True), "#drivers-trip")
     cells = {
         tuple(pair): z
         for pairs, zs in zip(trace["customdata"], trace["z"], strict=True)
@@ -81,7 +81,7 @@ def test_unclear_effects_fade_in_the_map(visit, shop, address):
 
 
 def test_the_maps_of_links_hold_each_pair_under_its_names(visit, shop, address):
-    page, model = visit(address), shop.motivations
+    page, model = visit(address, read_only=True), shop.motivations
     assert set(page.locator("#together li").first.locator("a").all_inner_texts()) == {"Baby", "Breakfast"}
     for where, table in [
         (
@@ -100,7 +100,7 @@ def test_the_maps_of_links_hold_each_pair_under_its_names(visit, shop, address):
 
 
 def test_journeys_name_no_customer_or_basket(visit, address):
-    page = visit(address)
+    page = visit(address, read_only=True)
     journeys = page.locator(".journey")
     assert [text.split()[1] for text in journeys.locator("h3").all_inner_texts()] == ["A", "B", "C"]
     for journey in journeys.all():
@@ -110,7 +110,7 @@ def test_journeys_name_no_customer_or_basket(visit, address):
 
 
 def test_a_diagnosed_shop_shows_the_comparison_and_stability(visit, shop, address):
-    page = visit(address)
+    page = visit(address, read_only=True)
     # This shop has a season and no carry-over. Whether plain LDA is clearly behind is a close call.
     assert page.locator("#comparison .answer b").inner_text() in {"Partly.", "Not clearly."}
     assert page.locator("#comparison li").count() == 5

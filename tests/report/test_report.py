@@ -22,9 +22,9 @@ def fits_its_width(page):
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-@pytest.mark.parametrize("width", [1280, 360])
+@pytest.mark.parametrize("width", [360, 1280])
 def test_each_motivation_has_its_name_share_products_categories_and_course(visit, small_shop, small_folder, width):
-    page = visit((small_folder / "report.html").as_uri(), width)
+    page = visit((small_folder / "report.html").as_uri(), width, read_only=True)
     model = small_shop.motivations
     for row in model.summary().to_dicts():
         card = page.locator(f"#motivation-{row['motivation']}")
@@ -39,7 +39,7 @@ def test_each_motivation_has_its_name_share_products_categories_and_course(visit
 
 
 def test_the_opening_names_the_true_season(visit, small_folder):
-    page = visit((small_folder / "report.html").as_uri())
+    page = visit((small_folder / "report.html").as_uri(), read_only=True)
     assert page.locator(".tile dd").all_inner_texts() == ["80", "1,200", "24", "4,800"]
     assert page.locator(".highlight.largest strong").inner_text() == "Breakfast"
     assert page.locator(".highlight.peak strong").inner_text() == "Christmas"

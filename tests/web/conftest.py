@@ -49,36 +49,17 @@ def site(serve, small_folder):
     return serve(small_folder)
 
 
-@pytest.fixture(scope="module")
-def window(browser):
-    return browser.new_context()
-
-
 @pytest.fixture
-def browse(window):
+def browse(tab):
     """Open a page of a site. A console error, a dialog or a request to another host fails the test.
 
     The browser logs each refusal as an error, so a test names those that it `expects`.
     """
-    faults, pages = [], []
 
     def open_page(site, path="/", width=1280, expects=()):
-        def console(message):
-            if message.type == "error" and not any(str(one) in message.text for one in expects):
-                faults.append(message.text)
-
         own = site.url + "/", "data:", "blob:"
-        page = window.new_page()
-        pages.append(page)
-        page.set_viewport_size({"width": width, "height": 900})
-        page.on("console", console)
-        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("dialog", lambda dialog: (faults.append(f"dialog: {dialog.message}"), dialog.dismiss()))
-        page.goto(site.url + path)
-        return page
+        return tab.open(site.url + path, width, lambda url: url.startswith(own), expects)
 
-    yield open_page
-    for page in pages:
-        page.close()
-    assert faults == []
+    with tab.watched():
+        yield open_page
+    tab.page.goto("about:blank")
