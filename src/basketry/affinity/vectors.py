@@ -13,8 +13,9 @@ import numpy as np
 from basketry.affinity.baskets import Baskets
 from basketry.affinity.catalogue import Catalogue
 from basketry.compute import simd
-from basketry.compute.jit import inline, kernel
+from basketry.compute.jit import kernel
 from basketry.compute.random import random_bits
+from basketry.compute.rows import row_arithmetic
 from basketry.compute.simd import LANES, load, store
 from basketry.data import ragged
 
@@ -23,6 +24,8 @@ OTHERS = 4
 STEP = 0.06
 LINES, MOST_PASSES = 10_000_000, 12
 FEW_SALES = 15
+
+dot, add, _ = row_arithmetic(WIDTH)
 
 
 class Vectors(NamedTuple):
@@ -75,19 +78,6 @@ class Vectors(NamedTuple):
             guess += own
             results.append(guess)
         return Vectors(*results)
-
-
-@inline
-def dot(left: np.ndarray, row: int, right: np.ndarray, other: int) -> float:
-    a, b = np.int64(row) * WIDTH, np.int64(other) * WIDTH
-    return simd.total(load(left, a) * load(right, b) + load(left, a + LANES) * load(right, b + LANES))
-
-
-@inline
-def add(target: np.ndarray, row: int, source: np.ndarray, other: int, times: float) -> None:
-    for low in range(0, WIDTH, LANES):
-        at = np.int64(row) * WIDTH + low
-        store(target, at, load(target, at) + load(source, np.int64(other) * WIDTH + low) * times)
 
 
 @kernel

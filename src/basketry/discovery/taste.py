@@ -15,6 +15,7 @@ import numpy as np
 from basketry.compute import simd
 from basketry.compute.jit import inline, kernel
 from basketry.compute.random import uniform
+from basketry.compute.rows import row_arithmetic
 from basketry.compute.simd import LANES, load, store
 from basketry.data import ragged
 
@@ -33,6 +34,8 @@ NEAR = 1 / 30
 """On a calendar, rivals come from within this share of all first purchases, before or after."""
 AS_PAST, AS_NEXT = 0, WIDTH
 """Where a row's two vectors start. The first lane of u is set to 1, so that of v is a bias."""
+
+dot, add_row, scale_row = row_arithmetic(WIDTH)
 
 
 class Taste(NamedTuple):
@@ -127,27 +130,6 @@ def add_vector(taste: Any, product: Any, side: int, weight: float, out: np.ndarr
 
 
 @inline
-def scale_row(out: np.ndarray, row: Any, factor: float) -> None:
-    for at in range(row * WIDTH, (row + 1) * WIDTH, LANES):
-        store(out, at, load(out, at) * factor)
-
-
-@inline
-def dot(left: np.ndarray, row: Any, right: np.ndarray, other: Any) -> Any:
-    total = simd.splat(0)
-    for lane in range(0, WIDTH, LANES):
-        total = total + load(left, row * WIDTH + lane) * load(right, other * WIDTH + lane)
-    return simd.total(total)
-
-
-@inline
-def _add_row(source: np.ndarray, row: Any, factor: float, out: np.ndarray, other: Any) -> None:
-    for lane in range(0, WIDTH, LANES):
-        at = other * WIDTH + lane
-        store(out, at, load(out, at) + load(source, row * WIDTH + lane) * factor)
-
-
-@inline
 def _descend(model: Any, product: Any, side: int, slope: np.ndarray, row: Any, factor: float, square: float) -> None:
     """An Adagrad step on each of a product's rows, along `factor` times a row whose mean square is `square`."""
     parts, table, squares = model
@@ -192,7 +174,7 @@ def _learn(
                 n += owner[items[n]] != customer
             if firsts:
                 scale_row(pasts, at, 0)
-                _add_row(pasts, LONGEST, shrink, pasts, at)
+                add_row(pasts, at, pasts, LONGEST, shrink)
                 pasts[at, 0], total = 1, 0.0
                 for k in range(n):
                     scale_row(vectors, k, 0)
@@ -202,7 +184,7 @@ def _learn(
                 square, say = dot(pasts, at, pasts, at) / WIDTH, firsts**-0.3
                 for k in range(n):
                     error = say * (firsts * odds[k] / total - (k < firsts))
-                    _add_row(vectors, k, error * shrink, slopes, at)
+                    add_row(slopes, at, vectors, k, error * shrink)
                     _descend(model, items[k], AS_NEXT, pasts, at, error, square)
                 slopes[at, 0] = 0
             scale_row(pasts, LONGEST, FADING)
@@ -215,7 +197,7 @@ def _learn(
         for basket in range(end - 2, first - 1, -1):
             at = basket - first + 1
             if basket < end - 2:
-                _add_row(slopes, at + 1, FADING, slopes, at)
+                add_row(slopes, at, slopes, at + 1, FADING)
             square = dot(slopes, at, slopes, at) / WIDTH
             for line in range(basket_start[basket], basket_start[basket + 1]):
                 if _is_seen(key, line, is_first):
