@@ -1,5 +1,6 @@
 """A small shop with known motivations, a way to run commands, and a browser."""
 
+import gc
 import os
 import re
 import shutil
@@ -23,6 +24,10 @@ AISLES = {
 
 TURNS = ["test_docs.py", "readers", "data", "storage", "compute", "ulsdpb", "motivations", "simulate"]
 TURNS += ["web", "report", "ranker", "cli"]
+
+
+# Imports and the compiler leave millions of objects, which the collector would search again and again.
+gc.set_threshold(100_000)
 
 
 def pytest_collection_modifyitems(items):

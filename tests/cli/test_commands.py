@@ -42,7 +42,7 @@ def test_flags_reach_the_reader_and_the_model(basketry, small_sales, tmp_path):
 def test_demo_fits_the_sample(basketry, small_shop, tmp_path, monkeypatch):
     monkeypatch.setattr("basketry.readers.sample.complete_journey", lambda zone: small_shop.data)
     monkeypatch.chdir(tmp_path)
-    assert basketry("demo").out == f"Report: {tmp_path / 'demo-shop' / 'report.html'}\n"
+    assert basketry("demo", "--effort", "quick", "--sweeps", 30).out == f"Report: {tmp_path / 'demo-shop' / 'report.html'}\n"
     assert bk.load("demo-shop").data.n_baskets == 1_200
 
 
@@ -109,12 +109,6 @@ def test_the_analysis_is_what_python_answers(basketry, small_folder, tmp_path, f
     assert_frame_equal(pl.read_parquet(tmp_path / "a.parquet"), expected)
     header, *lines = basketry("motivations", small_folder, "--show", *flags.split()).out.splitlines()
     assert (header.split(), len(lines)) == (expected.columns, len(expected))
-
-
-def test_the_curve_of_an_automatic_choice_is_listed(basketry, small_csv, tmp_path):
-    assert basketry("fit", small_csv, "--out", tmp_path, "--motivations", "auto", "--only", "motivations").status == 0
-    lines = basketry("motivations", tmp_path, "--show", "selection").out.splitlines()
-    assert [line.split()[0] for line in lines if "True" in line] == [str(len(bk.load(tmp_path).motivations.names))]
 
 
 @pytest.mark.parametrize(

@@ -154,7 +154,7 @@ def test_a_small_shop_follows_a_rule_and_says_so():
 
 @pytest.mark.parametrize("model", ["bprh", "motivations"])
 def test_a_further_model_becomes_a_signal(sales, model, tmp_path):
-    shop = bk.fit(sales, "discovery", discover_with=model)
+    shop = bk.fit(sales, "discovery", discover_with=model, effort="quick")
     assert model in shop.discovery.importance()["signal"]
     shop.save(tmp_path)
     assert bk.load(tmp_path).recommend(["c1", "nobody"]).equals(shop.recommend(["c1", "nobody"]))

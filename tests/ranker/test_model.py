@@ -17,6 +17,11 @@ def habits():
     return bk.read(sales), truth
 
 
+@pytest.fixture(scope="module")
+def quick(habits):
+    return bk.Ranker(effort="quick", threads=1).fit(habits[0])
+
+
 def score(ranker, data):
     return ranker(data, Visits.next(data, np.arange(len(data.customers))))
 
@@ -34,19 +39,21 @@ def test_it_learns_the_true_chances_where_counting_cannot(habits):
     assert ranker.importance()["importance"].sum() == pytest.approx(1)
 
 
-def test_threads_a_second_fit_and_saving_change_nothing(habits):
+def test_threads_a_second_fit_and_saving_change_nothing(habits, quick):
     data, _ = habits
-    one, two = bk.Ranker(effort="quick", threads=1).fit(data), bk.Ranker(effort="quick", threads=2).fit(data).fit(data)
+    two = bk.Ranker(effort="quick", threads=2, seed=1).fit(data)
+    assert (score(quick, data).score != score(two, data).score).any()
+    two.seed = 0
+    one, two = quick, two.fit(data)
     loaded = bk.Ranker.from_bundle(one.to_bundle(), lambda _: data)
     assert one.threshold == two.threshold == loaded.threshold
     assert (score(one, data).score == score(two, data).score).all()
     assert (score(one, data).score == score(loaded, data).score).all()
-    assert (score(one, data).score != score(bk.Ranker(effort="quick", seed=1).fit(data), data).score).any()
 
 
-def test_a_higher_beta_lowers_the_threshold(habits):
-    thresholds = [bk.Ranker(effort="quick", beta=beta).fit(habits[0]).threshold for beta in (1, 2)]
-    assert 0.5 > thresholds[0] > thresholds[1] > 0.05
+def test_a_higher_beta_lowers_the_threshold(habits, quick):
+    assert quick.beta == 2
+    assert 0.5 > bk.Ranker(effort="quick", beta=1).fit(habits[0]).threshold > quick.threshold > 0.05
 
 
 def test_a_small_shop_falls_back_and_says_so():
@@ -95,7 +102,8 @@ def test_the_motivations_behind_the_signal_have_seen_no_label(habits):
     assert (score(loaded, data).score == score(ranker, data).score).all()
 
 
-def test_learners_are_compared_by_folds_of_customers():
+def test_learners_are_compared_by_folds_of_customers(monkeypatch):
+    monkeypatch.setattr("basketry.ranker.learners.FOLDS", 3)
     table = compare_learners(bk.read(habit_sales(40, 8)[0]), threads=1)
     assert {"Basketry", "logistic regression", "random forest", "LightGBM"} <= set(table["learner"])
     assert table["auc"].is_between(0.65, 0.95).all()

@@ -127,12 +127,15 @@ def test_other_shops_are_told_how_to_get_them(visit, small_folder):
     assert page.locator("nav a").count() <= 6
 
 
-def test_the_curve_marks_the_chosen_number(visit, small_sales, tmp_path):
-    page = visit(report_of(tmp_path, small_sales, n_motivations="auto"))
+def test_the_curve_and_its_table_mark_the_chosen_number(visit, basketry, small_csv, tmp_path):
+    assert basketry("fit", small_csv, "--out", tmp_path, "--motivations", "auto", "--only", "motivations").status == 0
+    page = visit((tmp_path / "report.html").as_uri())
     trace, chosen = drawn(page, "#selection"), page.locator(".motivation").count()
     assert page.locator("#selection .answer b").inner_text() == f"{chosen}."
     assert trace["x"][np.argmax(trace["marker"]["size"])] == chosen
     assert len(trace["x"]) > 1
+    lines = basketry("motivations", tmp_path, "--show", "selection").out.splitlines()
+    assert [line.split()[0] for line in lines if "True" in line] == [str(chosen)]
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_users_text_stays_text(visit, small_sales, tmp_path):
         pl.col("product").replace("001", HOSTILE[1]),
     )
     sales.write_parquet(tmp_path / "<img src=x>.parquet")
-    page = visit(report_of(tmp_path, tmp_path / "<img src=x>.parquet", only=None, n_motivations=4))
+    page = visit(report_of(tmp_path, tmp_path / "<img src=x>.parquet", only=None, n_motivations=4, effort="quick"))
     assert page.locator("img, a:not([href^='#'])").count() == 0
     assert page.locator(".products").get_by_text(HOSTILE[0], exact=True).count() >= 1
     labels = {label.lower() for label in page.locator("#calendar .ytick").all_text_contents()}

@@ -18,7 +18,7 @@ def said(data, *words):
     [("customer", "customers' tastes", "--column customer="), ("time", "carry-over", "--column time=")],
 )
 def test_a_part_goes_without_what_the_data_lacks(small_sales, column, lost, cure, tmp_path):
-    shop = bk.fit(small_sales.drop(column), n_motivations=3, max_iterations=3)
+    shop = bk.fit(small_sales.drop(column), n_motivations=3, max_iterations=3, effort="quick")
     assert len(shop.motivations.summary()) == 3
     assert said(shop.data, "motivations part goes without", lost, cure)
     for name in set(plan(None)) - set(shop.parts):

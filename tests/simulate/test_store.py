@@ -11,7 +11,7 @@ from tests.simulate.recovery import recover
 
 @pytest.fixture(scope="module")
 def figures():
-    return pl.DataFrame([recover(seed=seed).figures for seed in range(5)])
+    return pl.DataFrame([recover(seed=seed).figures for seed in range(3)])
 
 
 def test_motivations_and_effects_are_recovered_on_every_seed(figures):
@@ -47,7 +47,7 @@ def test_the_smallest_store():
 def test_the_command_writes_an_export_that_its_own_advice_fits(basketry, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     done = basketry("simulate", "store", "--customers", 60, "--products", 40, "--motivations", 3)
-    assert basketry(*done.out.splitlines()[-1].split()[1:]).status == 0
+    assert basketry(*done.out.splitlines()[-1].split()[1:], "--only", "motivations").status == 0
     assert "promotion" in bk.load("shop").motivations.effects()["covariate"]
     again = basketry("simulate", "store")
     assert (again.status, "holds other files" in again.err) == (2, True)

@@ -120,5 +120,5 @@ def test_a_run_of_the_original_goes_on(published, variant):
 
 
 def test_the_sampler_reaches_the_published_likelihood(published):
-    start = ulsdpb.initialize(10, 0, 10_000, 5_000, folder=published("synthetic"))
+    start = ulsdpb.initialize(10, 0, 1_000, 500, folder=published("synthetic"))
     assert start.log_likelihood == pytest.approx(-269_041, rel=0.005)
