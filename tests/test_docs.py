@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from basketry.cli.main import COMMANDS
+from basketry.ranker.model import Ranker
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,8 +21,24 @@ def examples(page):
     return re.findall(r"^```(python|bash)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
+@pytest.fixture(scope="module")
+def learning_once():
+    """Many pages fit the same ranker to the same sales, which is most of what a fit costs."""
+    learn, fits = Ranker._learn, {}
+
+    def recall(ranker, signals, *rest):
+        key = repr(ranker), signals.data.to_frame().write_csv(), signals.data.products.write_csv()
+        if key not in fits:
+            fits[key] = learn(ranker, signals, *rest)
+        return fits[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Ranker, "_learn", recall)
+        yield
+
+
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_examples_run(page, basketry, small_csv, tmp_path, monkeypatch):
+def test_examples_run(page, basketry, small_csv, tmp_path, monkeypatch, learning_once):
     shutil.copy(small_csv, tmp_path / "sales.csv")
     monkeypatch.chdir(tmp_path)
     names = {}
