@@ -5,7 +5,10 @@ import os
 import re
 import shutil
 from datetime import datetime, timedelta
+from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 import numpy as np
 import polars as pl
@@ -111,11 +114,20 @@ def tab(browser):
 
 
 @pytest.fixture
-def visit(tab):
+def visit(tab, tmp_path_factory):
     """Open a report. Any console error, dialog or request to another address fails the test, and none is sent."""
 
+    shown = tmp_path_factory.getbasetemp() / "report.html"
+
     def open_page(address, width=1280, read_only=False):
-        return tab.open(address, width, address.__eq__, read_only=read_only)
+        """A test that only reads may be given the page as another such test left it."""
+        if not (read_only and tab.untouched == (address, width)):
+            # Chromium compiles Plotly once, as long as it stands at the same line of the same file.
+            html = Path(url2pathname(urlparse(address).path)).read_bytes()
+            shown.write_bytes(b"\n" * (20_000 - html.count(b"\n", 0, html.index(b"<script>"))) + html)
+            tab.open(shown.as_uri(), width, shown.as_uri().__eq__)
+        tab.untouched = (address, width) if read_only else None
+        return tab.page
 
     tab.page.route(re.compile("^(?!file:)"), lambda route: route.abort())
     with tab.watched():

@@ -16,14 +16,11 @@ class Tab:
         if message.type == "error" and not any(str(one) in message.text for one in self._expects):
             self._faults.append(message.text)
 
-    def open(self, address, width, is_own, expects=(), read_only=False):
-        """A test that only reads may be given the page as another such test left it."""
-        if not (read_only and self.untouched == (address, width)):
-            self.page.goto("about:blank")
-            self._is_own, self._expects = is_own, expects
-            self.page.set_viewport_size({"width": width, "height": 900})
-            self.page.goto(address)
-        self.untouched = (address, width) if read_only else None
+    def open(self, address, width, is_own, expects=()):
+        self.page.goto("about:blank")
+        self.untouched, self._is_own, self._expects = None, is_own, expects
+        self.page.set_viewport_size({"width": width, "height": 900})
+        self.page.goto(address)
         return self.page
 
     @contextmanager
@@ -31,4 +28,4 @@ class Tab:
         """A console error that is not expected, a dialog or a request to another address fails the test."""
         self._faults.clear()
         yield
-        assert self._faults == []
+        assert not self._faults, self._faults

@@ -42,7 +42,8 @@ def test_flags_reach_the_reader_and_the_model(basketry, small_sales, tmp_path):
 def test_demo_fits_the_sample(basketry, small_shop, tmp_path, monkeypatch):
     monkeypatch.setattr("basketry.readers.sample.complete_journey", lambda zone: small_shop.data)
     monkeypatch.chdir(tmp_path)
-    assert basketry("demo", "--effort", "quick", "--sweeps", 30).out == f"Report: {tmp_path / 'demo-shop' / 'report.html'}\n"
+    done = basketry("demo", "--effort", "quick")
+    assert done.out == f"Report: {tmp_path / 'demo-shop' / 'report.html'}\n"
     assert bk.load("demo-shop").data.n_baskets == 1_200
 
 

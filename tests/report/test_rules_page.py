@@ -23,8 +23,8 @@ AISLES = {
 
 
 @pytest.fixture(autouse=True)
-def whatever_was_fitted(monkeypatch):
-    monkeypatch.setattr(section, "PARTS", {})
+def as_if_fitted(monkeypatch):
+    monkeypatch.setattr(Shop, "parts", ["affinity"])
 
 
 def planted(links=True):
