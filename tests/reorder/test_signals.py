@@ -10,6 +10,7 @@ from basketry.data import ragged
 from basketry.data.clock import DAY
 from basketry.data.visits import Visits
 from basketry.reorder import walk
+from basketry.reorder.market import Market
 from basketry.reorder.names import ABSENT, NAMES
 from basketry.reorder.signals import Choice, Signals
 from tests.habits import START, habit_sales
@@ -125,3 +126,11 @@ def test_a_product_has_stopped_only_when_its_silence_is_telling(sales):
     data = bk.read(pl.concat([sales.filter(~late | (pl.col("product") != best)), rare]))
     stopped = data.products.filter(Signals(data).present.stopped)["product"].to_list()
     assert stopped == [best]
+
+
+def test_a_past_market_is_the_same_whatever_was_asked_before(sales):
+    signals = Signals(data := bk.read(sales))
+    for done in np.random.default_rng(0).permutation(signals.present.done).tolist()[:25]:
+        plain = Market(data).advance(done, signals.ledgers())
+        assert np.array_equal(signals.market(done).products, plain.products)
+        assert np.array_equal(signals.market(done).best_sellers, plain.best_sellers)

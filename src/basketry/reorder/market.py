@@ -7,6 +7,7 @@ calendar a period is a day. Without one, customers share no time line: period âˆ
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -123,6 +124,17 @@ class Market:
             for name in "recent", "best_sellers", "stopped", "totals":
                 vars(self).pop(name, None)
         return self
+
+    def fork(self, done: int, ledgers: Sequence[Ledger]) -> Market:
+        """A market that has gone on from this one, which stays as it is."""
+        later = copy(self)
+        later.products = self.products.copy()
+        return later.advance(done, ledgers)
+
+    def milestones(self, n: int) -> list[int]:
+        """Values of `done` that cut the baskets into about n equal stretches."""
+        before = self._sizes.cumsum()
+        return sorted(set(before.searchsorted(np.arange(1, n) * before[-1] / n).tolist()))
 
     def _stretches(self, done: int, ledgers: Sequence[Ledger]) -> Iterator[tuple[int, Sequence[Ledger]]]:
         """Each period up to `done`, with ledgers that hold it."""

@@ -26,6 +26,7 @@ NOVEL = 60
 POOL_PER_NOVEL = 5
 ROWS_AT_ONCE = 1 << 14
 VISITS_PER_TASK = 1_000
+MILESTONES = 8
 STEPS_AHEAD = 8
 """The market runs this far ahead of a cluster's workers."""
 
@@ -121,6 +122,8 @@ class Signals:
         self._local = threading.local()
         self._ledgers: Sequence[Ledger] = ()
         self._past: Market | None = None
+        self._milestones: dict[int, Market] = {}
+        self._pooled = lru_cache(1)(lambda market, _: market.pooled(self.category))
         self._usual_offer = lru_cache(16)(self._offer)  # A server asks the same things time after time.
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -149,8 +152,16 @@ class Signals:
         if done == self.present.done:
             return self.present
         if (past := self._past) is None or past.done != done:
-            past = self._past = Market(self.data).advance(done, self.ledgers())
+            past = self._past = self._milestone(done).fork(done, self.ledgers())
         return past
+
+    def _milestone(self, done: int) -> Market:
+        """A few earlier markets are kept, so that a question about the past need not start from the first basket."""
+        market = Market(self.data)
+        for step in self.present.milestones(MILESTONES):
+            if step <= done:
+                market = self._milestones[step] = self._milestones.get(step) or market.fork(step, self.ledgers())
+        return market
 
     def of_shard(self, shard: Shard, positions: np.ndarray, visits: Visits, number: np.ndarray) -> Queries:
         """Visits by the customers at these positions in a shard, which need not be the dataset's. −1 has no baskets."""
@@ -218,7 +229,7 @@ class Signals:
         size = choice.novel * POOL_PER_NOVEL
         pool = top_k(ranked, np.array([0, len(ranked)]), max(size, 1))[1][:size]
         floor, best = max(sales[pool].max(initial=0) * 1e-4, 1e-12), sales.max(initial=1e-12, where=self.merchandise)
-        return eligible, pool, np.maximum(sales[pool], floor), sales / best, market.pooled(self.category)
+        return eligible, pool, np.maximum(sales[pool], floor), sales / best, self._pooled(market, market.done)
 
     def _rows(self, queries: Queries, market: Market, offer: Offer, choice: Choice) -> Iterator[Rows]:
         if choice.proposer is None:

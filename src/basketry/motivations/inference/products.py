@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.special import digamma, gammaln
+import scipy
 
 from basketry.compute import simd
 from basketry.compute.device import CPU, Array, Device
@@ -71,7 +71,7 @@ class ProductStep:
 
     def _expect(self, counts: Array, sizes: np.ndarray) -> Products:
         prior_size, device = self.prior_size, self.device
-        normaliser = digamma(prior_size + sizes)
+        normaliser = scipy.special.digamma(prior_size + sizes)
         offsets = simd.as_rows(normaliser)
         offsets[self.n_motivations :] = 1e30
         phi, offsets = device.rows(len(counts), self.n_motivations), device.put(offsets)
@@ -81,5 +81,6 @@ class ProductStep:
             return np.array(device.get(sums))
 
         log_scale, entries = self.pool.sum(block, self.blocks)
-        columns = gammaln(prior_size) - gammaln(prior_size + sizes) + sizes * (normaliser - 1)
+        log_gamma = scipy.special.gammaln
+        columns = log_gamma(prior_size) - log_gamma(prior_size + sizes) + sizes * (normaliser - 1)
         return Products(counts, phi, log_scale, entries + columns.sum())
