@@ -26,7 +26,7 @@ AISLES = {
 }
 
 TURNS = ["test_docs.py", "readers", "data", "storage", "compute", "ulsdpb", "motivations", "simulate"]
-TURNS += ["web", "report", "ranker", "cli"]
+TURNS += ["contract", "cluster", "web", "report", "ranker", "cli"]
 
 
 # Imports and the compiler leave millions of objects, which the collector would search again and again.
