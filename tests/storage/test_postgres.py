@@ -203,3 +203,10 @@ def test_a_missing_extra_names_its_install_command(closed_port, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     with pytest.raises(BasketryError, match=r'pip install "basketry\[postgres\]"'):
         read(f"postgresql://127.0.0.1:{closed_port}/shop?table=sales")
+
+
+def test_an_export_becomes_tables_that_join(url, sql, basketry, small_csv, small_sales):
+    for table in "sales", "products", "customers":
+        assert basketry("export", small_csv, "--show", table, "--out", url, "--table", table).status == 0
+    query = "SELECT count(*) FROM sales JOIN products USING (product) JOIN customers USING (customer)"
+    assert sql(query + " WHERE name = 'Oats'").fetchone() == (len(small_sales.filter(name="Oats")),)
