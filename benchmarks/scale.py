@@ -121,7 +121,7 @@ def on_cluster(sales, asked, workers):
     from distributed import LocalCluster
 
     print(f" on {workers} workers of one thread", flush=True)
-    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "10GiB", "silence_logs": "error"}
+    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "10GiB", "silence_logs": "ERROR"}
     with (
         LocalCluster(n_workers=workers, threads_per_worker=1, env={"POLARS_MAX_THREADS": "1"}, **options) as cluster,
         cluster.get_client() as client,

@@ -5,7 +5,6 @@ import pytest
 from scipy.stats import chi2_contingency
 
 import basketry as bk
-from basketry.affinity import pairs as module
 from basketry.affinity.pairs import Pairs, measure
 from basketry.compute.pool import Pool
 
@@ -64,7 +63,7 @@ def test_afterwards_counts_ordered_pairs(window, repeats):
 @pytest.mark.parametrize("by", ["count", "lift", "llr", "cosine"])
 @pytest.mark.parametrize(("k", "min_count"), [(1, 1), (5, 1), (6, 3), (None, 1), (3, 70)])
 def test_neighbours_are_the_best_of_each_row_on_any_threads(by, k, min_count, monkeypatch):
-    monkeypatch.setattr(module, "LINES_PER_TASK", 100)
+    monkeypatch.setattr("basketry.affinity.stretches.LINES_PER_TASK", 100)
     group, time, product = purchases(7)
     allowed = np.arange(N) % 7 != 3
     for pairs, threads in (Pairs.together(group, product, N), 1), (Pairs.afterwards(group, time, product, N), 3):

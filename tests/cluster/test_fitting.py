@@ -104,7 +104,7 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(export, cluster, monkeypatch
 def test_idle_workers_share_the_counting_of_pairs(export, address):
     def neighbours(data):
         with pytest.MonkeyPatch.context() as patch, Pool() as pool:
-            patch.setattr(pairs, "LINES_PER_TASK", 500)
+            patch.setattr("basketry.affinity.stretches.LINES_PER_TASK", 500)
             return vars(pairs.Pairs.public(data).neighbours(5, pool=pool)), pool.share(lambda _: os.getpid(), range(4))
 
     shared, processes = bk.read(export, cluster=address).in_one_place(neighbours)()

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from basketry.data import ragged
+from basketry.data.dataset import KIND
 from basketry.data.words import BREAK, tokens
 
 MOST_WORDS = 24
@@ -44,7 +45,7 @@ class Catalogue(NamedTuple):
         word, row = table["word"].to_numpy().astype(np.int32), table["row"].to_numpy()
         weight = np.log((n + 1) / np.bincount(word))[word]
         weight /= np.sqrt(np.bincount(row, weight**2))[row]
-        levels = products.select(pl.coalesce("category", "department"), "department")
+        levels = products.select(KIND, "department")
         codes = (level.rank("dense").fill_null(0).to_numpy().astype(np.int32) for level in levels)
         start = ragged.starts_of(np.bincount(row, minlength=n))
         return cls(start, word, weight.astype(np.float32), next(codes), next(codes), int(word.max(initial=-1)) + 1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from basketry.affinity.baskets import Baskets, transposed
 from basketry.affinity.crowd import turns
-from basketry.affinity.pairs import in_tasks
+from basketry.affinity.stretches import in_tasks
 from basketry.compute import simd
 from basketry.compute.ballot import BALLOT, CROWD, cast, counted, wipe
 from basketry.compute.heap import best_first, item_of, key_of, offer, score_in

@@ -5,15 +5,14 @@ Pairs are never stored: one product's row is counted, used and dropped, so memor
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from itertools import pairwise
+from functools import cached_property
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from basketry.affinity.crowd import drop_personal
+from basketry.affinity.stretches import in_tasks
 from basketry.compute import simd
 from basketry.compute.ballot import CROWD
 from basketry.compute.heap import best_first, item_of, key_of, offer, score_in
@@ -25,7 +24,6 @@ from basketry.errors import BasketryError, require_whole
 
 Measure = Literal["count", "lift", "llr", "cosine"]
 COUNT, LIFT, LLR, COSINE = range(4)
-LINES_PER_TASK, MOST_TASKS = 50_000, 32
 SMALL_COUNTS, MOST_LOGS = 64, 8_000_000
 
 
@@ -197,30 +195,6 @@ class Pairs:
             _best, (*table, get_args(Measure).index(by), k, min_count), rows, self.purchases, pool
         )
         return Neighbours(ragged.starts_of(sizes), *columns)
-
-
-def in_tasks(
-    count: Callable[..., Any], shared: tuple[Any, ...], rows: np.ndarray, costs: np.ndarray, pool: Pool | None
-) -> list[np.ndarray]:
-    """The arrays of `count(rows, *shared)`, a kernel, for stretches of rows with about as many purchases each, joined.
-
-    A cluster's workers share the stretches too, since the purchases are far fewer to send than their pairs.
-    """
-    done = np.cumsum(costs[rows] + 1)
-    tasks = min(int(done[-1]) // LINES_PER_TASK + 1, MOST_TASKS) if len(rows) > 1 else 1
-    if tasks == 1:
-        return list(count(rows, *shared))
-    if pool is None:
-        with Pool() as pool:
-            return in_tasks(count, shared, rows, costs, pool)
-    edges = [0, *done.searchsorted(done[-1] * np.arange(1, tasks) // tasks), len(rows)]
-    work = partial(_counted, count, shared)
-    parts = pool.share(work, [rows[low:high] for low, high in pairwise(edges)])
-    return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
-
-
-def _counted(count: Callable[..., Any], shared: tuple[Any, ...], rows: np.ndarray) -> Any:
-    return count(rows, *shared)
 
 
 def measure(by: Measure, count: Any, first: Any, second: Any, total: Any) -> np.ndarray:

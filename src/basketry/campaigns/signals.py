@@ -13,7 +13,7 @@ from basketry.campaigns.walk import SIGNAL, Arrays
 from basketry.compute import simd
 from basketry.data import ragged
 from basketry.data.clock import DAY
-from basketry.data.dataset import Dataset
+from basketry.data.dataset import KIND, Dataset
 from basketry.data.shard import Shard
 from basketry.readers.columns.names import key
 
@@ -25,7 +25,7 @@ KINDS = ("subcategory", "producttype", "subcommoditydesc", "subclass", "products
 def product_groups(products: pl.DataFrame) -> np.ndarray:
     """Products × 3 ever finer groups: category, kind and line. Without a column for the kind, a name's last word
     stands in. A line shares its brand and its name, or the name's first two words. No two levels share a number."""
-    category, name = pl.coalesce("category", "department"), pl.col("name").str.to_lowercase()
+    category, name = KIND, pl.col("name").str.to_lowercase()
     finer = [pl.col(column) for kind in KINDS for column in products.columns if key(column) == kind]
     kind = finer[0] if finer else name.str.extract(r"(\p{L}{3,})\P{L}*$")
     line = pl.when(name.is_duplicated()).then(name).otherwise(name.str.extract(r"^(\S+\s*\S*)"))

@@ -47,6 +47,10 @@ class Held(Sequence[Item]):
     def where(self, marks: Sequence[bool]) -> Held[Item]:
         """The marked items."""
 
+    @abstractmethod
+    def rooms(self) -> list[float]:
+        """The bytes of memory that each worker may use."""
+
 
 def zipped(*columns: Sequence[Any]) -> Sequence[Any]:
     """A tuple for each shard. It lies on the workers if any column does."""

@@ -6,14 +6,17 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
+from basketry.errors import BasketryError
 
 GB = 2**30
+SHORTER, CLUSTER = "export a shorter period", "use a --cluster"
 CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 
 def room() -> int:
     """The bytes that it may still take. Other systems than Linux make room by swapping, so there all of it counts."""
+    import psutil
+
     used, system = psutil.Process().memory_info(), psutil.virtual_memory()
     if sys.platform != "linux":
         return system.total - used.rss
@@ -32,3 +35,8 @@ def release() -> None:
     gc.collect(1)
     with suppress(OSError, AttributeError, TypeError):
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def shortage(job: str, need: float, free: float, cures: list[str], where: str = "this machine has") -> BasketryError:
+    sizes = f"{job} needs about {need / GB:,.1f} GB of memory, and {where} {max(free, 0) / GB:,.1f} GB free"
+    return BasketryError(f"{sizes}: {', '.join(cures[:-1])}, or {cures[-1]}.")

@@ -25,6 +25,8 @@ from basketry.errors import BasketryError
 from basketry.storage.bundle import Bundle, Packed
 
 SHORT_HEAD = 0.8
+KIND = pl.coalesce("category", "department")
+"""What kind of product it is, as finely as the catalogue says."""
 COUNTED = "sizes", "span", "periods", "baskets_per_product"
 """These are saved, so that a question reads no shard but its own."""
 

@@ -12,10 +12,9 @@ from basketry.compute.progress import progress
 from basketry.errors import BasketryError
 from basketry.motivations.inference.ascent import Ascent, State
 from basketry.motivations.inference.start import gibbs_start
+from basketry.motivations.room import USUAL_MOTIVATIONS
 from basketry.motivations.settings import MotivationSettings
 from basketry.motivations.trips import Trips
-
-USUAL_MOTIVATIONS = 30
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from basketry.compute.held import zipped
+from basketry.compute.held import Held, zipped
+from basketry.compute.memory import CLUSTER, SHORTER, room, shortage
 from basketry.compute.pool import Pool
 from basketry.compute.progress import log
 from basketry.data.dataset import Dataset
@@ -21,6 +22,7 @@ from basketry.motivations.estimator import Estimator
 from basketry.motivations.fitted import Fit
 from basketry.motivations.inference.local import assignments
 from basketry.motivations.naming import name_motivations
+from basketry.motivations.room import bytes_needed, fewer
 from basketry.motivations.settings import MotivationSettings
 from basketry.motivations.timeline import Timeline
 from basketry.motivations.trips import Trips
@@ -63,6 +65,8 @@ def fit_motivations(everything: Dataset, settings: MotivationSettings, pool: Poo
     data = learnt_from(everything, settings)
     if anonymous := everything.n_purchases - data.n_purchases:
         log.info(f"Motivations are learnt from known customers; {anonymous:,} anonymous purchases are left out.")
+    if not isinstance(data.shards, Held) and (need := bytes_needed(data, settings)) > (free := room()):
+        raise shortage("The motivation fit", need, free, [*fewer(data, settings, free), SHORTER, CLUSTER])
     design = Design.of(data, settings)
     sample = Sample(everything, data, design, pool)
     estimator = Estimator(sample.views, design.vocabulary.categories, settings, pool, seed)

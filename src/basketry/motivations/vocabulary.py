@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from basketry.data.dataset import Dataset
+from basketry.data.dataset import KIND, Dataset
 from basketry.errors import BasketryError
 
 SET_ASIDE = -1
@@ -25,7 +25,7 @@ class Vocabulary:
     @classmethod
     def of(cls, data: Dataset, min_baskets: int | None) -> Vocabulary:
         table = data.products.select("product", "name", "brand", "category", "department", "merchandise")
-        table = table.with_columns(baskets=data.baskets_per_product, shelf=pl.coalesce("category", "department"))
+        table = table.with_columns(baskets=data.baskets_per_product, shelf=KIND)
         sales = table.filter("merchandise")["baskets"].to_numpy()
         if not sales.any():
             raise BasketryError(

@@ -13,6 +13,7 @@ import numpy as np
 from basketry.compute.pool import Pool
 from basketry.ranker.examples import Examples
 from basketry.ranker.network import Network, Scaling, expit
+from basketry.ranker.settings import LABELS
 from basketry.ranker.trees import Trees
 from basketry.storage.bundle import Bundle
 
@@ -35,9 +36,9 @@ class Recipe:
 
 
 RECIPES = {
-    "quick": Recipe(200_000, 2, (48, 16), 2, 0),
-    "default": Recipe(900_000, 4, (96, 32), 5, 70),
-    "thorough": Recipe(3_000_000, 8, (128, 64), 6, 300),
+    "quick": Recipe(LABELS["quick"], 2, (48, 16), 2, 0),
+    "default": Recipe(LABELS["default"], 4, (96, 32), 5, 70),
+    "thorough": Recipe(LABELS["thorough"], 8, (128, 64), 6, 300),
 }
 
 

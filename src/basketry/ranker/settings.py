@@ -6,6 +6,8 @@ from typing import Literal
 from basketry.errors import require_choice, require_number
 
 Effort = Literal["quick", "default", "thorough"]
+LABELS = {"quick": 200_000, "default": 900_000, "thorough": 3_000_000}
+"""About how many purchases the ranker learns from."""
 Source = Literal["bprh", "ratings", "neural", "motivations"]
 
 

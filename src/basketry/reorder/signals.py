@@ -15,7 +15,7 @@ from basketry.compute.held import Held, Result
 from basketry.compute.pool import INLINE, Pool
 from basketry.compute.topk import top_k
 from basketry.data import ragged
-from basketry.data.dataset import Dataset
+from basketry.data.dataset import KIND, Dataset
 from basketry.data.shard import Shard
 from basketry.data.visits import Visits
 from basketry.reorder import layout, names, walk
@@ -116,7 +116,7 @@ class Signals:
 
     def __init__(self, data: Dataset, final: np.ndarray | None = None) -> None:
         self.data, self._final = data, final
-        shelf = data.products["category"].fill_null(data.products["department"])
+        shelf = data.products.select(KIND).to_series()
         self.category = shelf.rank("dense").fill_null(0).to_numpy().astype(np.int32)
         self.merchandise = data.products["merchandise"].to_numpy()
         self._local = threading.local()

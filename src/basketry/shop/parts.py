@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from basketry.compute.settings import RunSettings
 from basketry.errors import BasketryError
+from basketry.motivations.room import bytes_needed
 from basketry.motivations.settings import MotivationSettings
 from basketry.ranker.settings import DiscoverySettings, RankerSettings
 from basketry.search.settings import SearchSettings
 from basketry.segments.settings import SegmentSettings
+from basketry.shop.costs import Cost
 from basketry.shop.needs import COMPANY, CUSTOMERS, DATES, ORDER, REPEAT_VISITS, Need
 
 if TYPE_CHECKING:
@@ -45,6 +47,8 @@ class Part:
     """Whether it only tests or serves the parts that it needs: it is fitted whenever they are, and never named."""
     by_shards: bool = False
     """Whether its `fit` leaves the shards on a cluster's workers. Otherwise one worker gathers them, and fits it."""
+    memory: Callable[[Dataset, Any], float] = Cost()  # noqa: RUF009
+    """The bytes that `fit` takes, given the data and the model. A fit that has no room for them is refused."""
     relearn: str = "fit"
     """The method that takes the place of `update` once the shop has outgrown what was learnt."""
 
@@ -69,6 +73,7 @@ PARTS = {
         requires=(COMPANY,),
         prefers=((CUSTOMERS, "customers' tastes"), (ORDER, "carry-over between trips"), (DATES, "seasons")),
         by_shards=True,
+        memory=bytes_needed,
         relearn="relearn",
     ),
     "reorder": Part(
@@ -77,9 +82,12 @@ PARTS = {
         requires=(CUSTOMERS, REPEAT_VISITS),
         prefers=((DATES, "trends"),),
         by_shards=True,
+        memory=Cost(10, 1_800),
     ),
-    "discovery": Part("basketry.ranker.discovery:Discovery", DiscoverySettings, requires=(CUSTOMERS,)),
-    "affinity": Part("basketry.shop.related.model:Affinity", None),
+    "discovery": Part(
+        "basketry.ranker.discovery:Discovery", DiscoverySettings, requires=(CUSTOMERS,), memory=Cost(90, 1_000)
+    ),
+    "affinity": Part("basketry.shop.related.model:Affinity", None, memory=Cost(50, 700)),
     "segments": Part(
         "basketry.segments.model:Segments",
         SegmentSettings,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from basketry.data.dataset import Dataset
+from basketry.data.dataset import KIND, Dataset
 from basketry.discovery.layout import OUT
 from basketry.reorder.names import SIGNAL
 from basketry.reorder.signals import Rows
@@ -23,7 +23,7 @@ FURTHER = np.array([getattr(OUT, name) for name in INTEREST.split()])
 class Reasons:
     def __init__(self, data: Dataset) -> None:
         self.clock, self._names = data.clock, data.products["name"].rechunk()
-        self._categories = data.products["category"].fill_null(data.products["department"]).rechunk()
+        self._categories = data.products.select(KIND).to_series().rechunk()
         self._wanted = " or ".join(word for kind, word in WANTED.items() if (data.events["event"] == kind).any())
 
     def of(self, rows: Rows, picked: np.ndarray, *, gaps: bool, today: bool) -> list[str]:

@@ -15,6 +15,7 @@ from basketry.data.clock import DAY
 from basketry.data.dataset import Dataset
 from basketry.shop.contents import DATA, Contents
 from basketry.shop.parts import PARTS, plan, possible
+from basketry.shop.room import require_memory
 
 GROWTH, DAYS = 0.1, 28
 """Weights are learnt again once the purchases have grown by this share, or more days than this have been added."""
@@ -44,6 +45,8 @@ def refreshed(earlier: Contents, data: Dataset, relearn: bool | None) -> Content
 
     # Two threads that import a large library at once may each get half of it, so the imports come first.
     fitted = {name: earlier.part(name) for name in names if name in earlier.names}
+    if relearn:
+        require_memory(data, fitted)
     for library in LIBRARIES if len(names) > 1 else ():
         import_module(library)
     # Refreshing is mostly serial work, so the parts go side by side. Learning fills all threads, and shows progress.

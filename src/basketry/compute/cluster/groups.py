@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import accumulate, chain, compress, pairwise
+from math import inf
 from operator import add, getitem
 from typing import Any
 
@@ -94,6 +95,10 @@ class Groups(Held[Item]):
             for future, some in compress(zip(self.futures, own, strict=True), map(any, own))
         ]
         return Groups(self.cluster, futures, [sum(some) for some in own if any(some)])
+
+    def rooms(self) -> list[float]:
+        workers = self.cluster.client.scheduler_info(n_workers=-1)["workers"].values()
+        return [worker["memory_limit"] or inf for worker in workers] or [inf]
 
     def shuffled(self, split: Callable[..., list[Any]], n: int, *shared: object) -> Groups[list[Any]]:
         """`split(item, n, *shared)` cuts each item into n pieces. Item k of the result lists the pieces numbered k."""

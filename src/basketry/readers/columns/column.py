@@ -13,7 +13,7 @@ from basketry.compute.gather import gather, in_tiles, occurring
 from basketry.compute.pool import Pool
 from basketry.errors import BasketryError
 from basketry.readers.columns.coder import Coder, encode
-from basketry.readers.columns.table import MAX_CELL, CodedRows, Table, check_rows
+from basketry.readers.columns.table import MAX_CELL, CodedRows, InParquet, Table, check_rows
 
 MISSING = ["", "null", "\\n", "n/a", "#n/a", "nan", "<na>", "nat", "(null)", "(blank)", "-", "–", "—"]
 """How programs and people write "no value", in lower case. `NA` and `NONE` may also be ids or names."""
@@ -72,6 +72,8 @@ def is_missing(text: pl.Series) -> pl.Series:
 def load(table: Table, names: Sequence[str]) -> dict[str, Column]:
     """Read and code the named columns, a batch at a time, so that their text is never in memory all at once."""
     names = list(dict.fromkeys(names))
+    if isinstance(table.batches, InParquet):
+        check_rows(sum(file.n_rows for file in table.batches.files), table.name)
     batches = table.batches(names)
     coded = batches if isinstance(batches, CodedRows) else code(batches, names, table.name)
     columns = {name: Column(name, *coded.columns[name], table) for name in names}

@@ -6,9 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from basketry.compute.memory import SHORTER, room, shortage
 from basketry.errors import BasketryError
 
 MAX_ROWS = 200_000_000
+FEW_ROWS, BYTES_PER_ROW = 1_000_000, 50
+"""What cleaning a row takes, beyond its codes."""
+IN_FILES = "give a --cluster a folder of Parquet files"
 MAX_COLUMNS = 2_000
 MAX_CELL = 100_000
 CELLS_PER_BATCH = 1 << 21
@@ -100,6 +104,9 @@ def tidy_header(cells: Sequence[object], source: str) -> list[str]:
     return list(header)
 
 
-def check_rows(n_rows: int, source: str) -> None:
+def check_rows(n_rows: int, source: str, *, for_here: bool = True) -> None:
+    """Refuse more rows than the limit or, if this process is to hold them, than it has the memory for."""
+    if for_here and FEW_ROWS < n_rows <= MAX_ROWS and (need := n_rows * BYTES_PER_ROW) > (free := room()):
+        raise shortage(f"Reading {source}, with at least {n_rows:,} rows,", need, free, [SHORTER, IN_FILES])
     if n_rows > MAX_ROWS:
-        raise BasketryError(f"{source} has more than {MAX_ROWS:,} rows: export a shorter period.")
+        raise BasketryError(f"{source} has more than {MAX_ROWS:,} rows: {SHORTER}, or {IN_FILES}.")

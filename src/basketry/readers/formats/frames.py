@@ -33,7 +33,7 @@ def open_polars(frame: pl.DataFrame | pl.LazyFrame, name: str = FRAME) -> Table:
     failures = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
     try:
         header = tidy_header(frame.collect_schema().names(), name)
-        check_rows(frame.lazy().select(pl.len()).collect().item(), name)
+        check_rows(frame.lazy().select(pl.len()).collect().item(), name, for_here=False)
     except failures as error:
         raise unreadable(error) from None
 

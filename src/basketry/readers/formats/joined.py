@@ -47,6 +47,9 @@ def join(tables: dict[str, Table], name: str, kind: str = "") -> Table:
     notes: list[str] = []
     parts: list[tuple[str, int]] = []
     sizes: dict[str, int] = {}
+    stored = [table.batches.files if isinstance(table.batches, InParquet) else () for table in tables.values()]
+    files = tuple(file for some in stored for file in some) if all(stored) else ()
+    alike = (lambda column: column) if len({frozenset(file.schema) for file in files}) == 1 else _as_text
 
     def batches(names: Sequence[str]) -> CodedRows:
         return code(pieces(names), names, name)
@@ -64,10 +67,10 @@ def join(tables: dict[str, Table], name: str, kind: str = "") -> Table:
             sizes[label], rows = 0, table.batches(list(own.values()))
             if isinstance(rows, CodedRows):
                 sizes[label], coded = len(rows), {one: rows.columns[column] for one, column in own.items()}
-                yield CodedRows({one: (_as_text(values), codes) for one, (values, codes) in coded.items()}, len(rows))
+                yield CodedRows({one: (alike(values), codes) for one, (values, codes) in coded.items()}, len(rows))
             for batch in () if isinstance(rows, CodedRows) else rows:
                 sizes[label] += len(batch)
-                yield pl.DataFrame({one: _as_text(batch[column]) for one, column in own.items()})
+                yield pl.DataFrame({one: alike(batch[column]) for one, column in own.items()})
             parts.extend([(f"{part} of {label}", n) for part, n in table.parts] or [(kind + label, sizes[label])])
             notes.extend(note for note in table.notes if note not in notes)
 
@@ -78,10 +81,7 @@ def join(tables: dict[str, Table], name: str, kind: str = "") -> Table:
             row -= size
         raise IndexError(row)
 
-    stored = [table.batches.files for table in tables.values() if isinstance(table.batches, InParquet)]
-    rows = (
-        InParquet(batches, tuple(file for some in stored for file in some)) if len(stored) == len(tables) else batches
-    )
+    rows = InParquet(batches, files) if files else batches
     return Table(name, list(keys), rows, locate, any(table.semicolons for table in tables.values()), notes, parts)
 
 

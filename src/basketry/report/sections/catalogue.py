@@ -2,8 +2,7 @@
 
 from typing import Any
 
-import polars as pl
-
+from basketry.data.dataset import KIND
 from basketry.shop.shop import Shop
 
 TITLE = None
@@ -12,7 +11,7 @@ SHOWN = 10
 
 def context(shop: Shop) -> dict[str, Any]:
     goods = shop.data.products.filter("merchandise")
-    shelves = goods.select(label=pl.coalesce("category", "department")).drop_nulls().group_by("label").len()
+    shelves = goods.select(label=KIND).drop_nulls().group_by("label").len()
     largest = shelves.sort("len", "label", descending=[True, False]).head(SHOWN).rows()
     return {
         "audit": shop.data.audit,

@@ -8,7 +8,7 @@ from basketry.affinity import signals as s
 from basketry.affinity import votes as v
 from basketry.affinity.knowledge import Knowledge
 from basketry.affinity.links import strongest_links
-from basketry.data.dataset import Dataset
+from basketry.data.dataset import KIND, Dataset
 from basketry.shop.figures import share
 
 TELLING, FEW = 1.25, 10
@@ -20,7 +20,7 @@ class Reasons:
         products = data.products
         self.known, self.n_baskets, self.has_order = known, data.n_baskets, data.clock.has_order
         self._names = products["name"].rechunk()
-        self._categories = products["category"].fill_null(products["department"]).rechunk()
+        self._categories = products.select(KIND).to_series().rechunk()
 
     def together(self, other: int, count: int, baskets: int, lift: float, whose: str = "") -> str:
         part = f"{count:,} of {baskets:,}" if count < FEW else f"{share(count / baskets)} of"
