@@ -45,7 +45,7 @@ class Vectors(NamedTuple):
         """Learn from these baskets, in place, at a step that falls to zero."""
         random = np.random.default_rng(seed)
         order = np.concatenate([random.permutation(chosen) for _ in range(int(np.ceil(passes)))])
-        if len(order):
+        if len(order) and len(baskets.product):
             others = baskets.product[random.integers(len(baskets.product), size=1 << 18)]
             order = order[: int(passes * len(chosen))]
             _learn(baskets.start, baskets.product, order, others, step, np.uint64(seed % 2**63), *self)
