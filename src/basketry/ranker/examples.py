@@ -19,6 +19,8 @@ from basketry.reorder.signals import Choice, Queries, Rows, Signals
 
 HOURLESS, STALE, VAGUE = 0.05, 0.1, 0.2
 STALEST = 28
+DEEPEST = 500
+"""Only so many of a customer's latest baskets are labels, or an account that all guests share would teach the most."""
 
 Masks = list[np.ndarray]
 
@@ -72,6 +74,7 @@ def label_queries(data: Dataset, purchases: int, seed: int, allowed: Masks | Non
     counts = INLINE.map(lambda pair: np.bincount(_depths(*pair), np.diff(pair[0].basket_start), minlength=2), marked)
     by_depth = sum(np.pad(some, (0, max(map(len, counts)) - len(some)))[1:] for some in counts)
     share = np.append(0, np.clip((purchases - np.cumsum(by_depth) + by_depth) / np.maximum(by_depth, 1), 0, 1))
+    share[DEEPEST + 1 :] = 0
     return drawing(_labels, marked, np.random.default_rng(seed), share, data.clock)
 
 

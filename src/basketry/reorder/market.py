@@ -109,6 +109,8 @@ class Market:
         fading = np.exp(-np.diff(self.periods, prepend=self.periods[:1])[:, None] * np.append(0, self.rates))
         for k, size in enumerate(sizes):
             self._baskets[k + 1] = self._baskets[k] * fading[k] + size
+        # The other products' rows stay zero, and what is worked out for each period passes over them.
+        self._sold = np.flatnonzero(data.baskets_per_product if final is None else final[:, COLUMN.sales])
 
     def steps_before(self, period: np.ndarray) -> np.ndarray:
         """The value of `done` that holds everything before each period."""
@@ -170,7 +172,8 @@ class Market:
     def totals(self) -> np.ndarray:
         """The baskets, `clock`, the most recent baskets, and the shop's rates of buying again next, soon, and soon
         after a first purchase; then the last period's baskets, and the chance that two baskets share a period."""
-        trials, hits = self.products[:, COLUMN.trials : COLUMN.first_hits + 1].sum(axis=0, dtype=float).reshape(3, 2).T
+        add_trials(self.products, self._sold, sums := np.zeros(COLUMN.first_hits + 1 - COLUMN.trials))
+        trials, hits = sums.reshape(3, 2).T
         sizes = self._sizes[: self.done + 1].astype(float)
         periods = sizes[-1], sizes @ sizes / sizes.sum() ** 2
         return np.array([self.baskets[0], self.clock, self.baskets[1], *(hits / (trials + 1)), *periods])
@@ -178,20 +181,23 @@ class Market:
     def pooled(self, category: np.ndarray) -> np.ndarray:
         """Each category's sums of its products' rows, with their shares of recent baskets for the decayed sales."""
         sums = np.zeros((category.max(initial=0) + 1, WIDTH), np.float32)
-        add_up(self.products, self.recent, category, sums)
+        add_up(self.products, self._sold, self.recent, category, sums)
         return sums
 
     @cached_property
     def recent(self) -> np.ndarray:
         """Products × half-lives: the share of recent baskets that held each."""
-        silence = np.float32(self.clock) - self.products[:, COLUMN.last, None]
+        silence = self.clock - np.arange(self.clock + 1, dtype=np.float32)[:, None]
         fading = np.exp(np.maximum(-silence * self.rates.astype(np.float32), -40))
-        return self.products[:, COLUMN.decayed :] * fading / self.baskets[1:].astype(np.float32)
+        recent = np.zeros((len(self.products), len(HALF_LIVES)), np.float32)
+        fade(self.products, self._sold, fading, self.baskets[1:].astype(np.float32), recent)
+        return recent
 
     @cached_property
     def best_sellers(self) -> np.ndarray:
         """Each product's share of baskets, with recent ones weighing most."""
-        return sum(self.recent[:, k] * share for k, share in enumerate(BLEND))  # type: ignore[return-value]
+        blend(self.recent, self._sold, shares := np.zeros(len(self.products), np.float32))
+        return shares
 
     @cached_property
     def stopped(self) -> np.ndarray:
@@ -231,8 +237,30 @@ def follow(
 
 
 @kernel
-def add_up(state: np.ndarray, recent: np.ndarray, category: np.ndarray, sums: np.ndarray) -> None:
-    for j in range(len(state)):
+def fade(state: np.ndarray, sold: np.ndarray, fading: np.ndarray, baskets: np.ndarray, recent: np.ndarray) -> None:
+    """`fading` has a row for each period in which a product may have last sold."""
+    for j in sold:
+        for k in range(len(HALF_LIVES)):
+            recent[j, k] = state[j, COLUMN.decayed + k] * fading[int(state[j, COLUMN.last]), k] / baskets[k]
+
+
+@kernel
+def blend(recent: np.ndarray, sold: np.ndarray, shares: np.ndarray) -> None:
+    for j in sold:
+        for k in range(len(BLEND)):
+            shares[j] += recent[j, k] * BLEND[k]
+
+
+@kernel
+def add_trials(state: np.ndarray, sold: np.ndarray, sums: np.ndarray) -> None:
+    for j in sold:
+        for k in range(len(sums)):
+            sums[k] += state[j, COLUMN.trials + k]
+
+
+@kernel
+def add_up(state: np.ndarray, sold: np.ndarray, recent: np.ndarray, category: np.ndarray, sums: np.ndarray) -> None:
+    for j in sold:
         for k in range(COLUMN.log_gaps + 1):
             sums[category[j], k] += state[j, k]
         for k in range(recent.shape[1]):
