@@ -70,8 +70,8 @@ def stage(name):
     show(f"  {name}", f"{seconds}, at most {peak[0]:.2f} GB, then {gigabytes():.2f}")
 
 
-def fit(folder, only, threads, cluster=None):
-    import basketry as bk
+def measure_parts():
+    """Make a stage of each part's fit."""
     from basketry.shop.parts import PARTS
 
     running = []
@@ -88,6 +88,12 @@ def fit(folder, only, threads, cluster=None):
             return model
 
         part.model_class().fit = measured
+
+
+def fit(folder, only, threads, cluster=None):
+    import basketry as bk
+
+    measure_parts()
     with stage("the whole fit"):
         with stage("reading"):
             if folder.name == "journey":

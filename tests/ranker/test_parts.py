@@ -2,10 +2,12 @@ from itertools import product
 
 import lightgbm
 import numpy as np
+import polars as pl
 import pytest
 
+import basketry as bk
 from basketry.compute.pool import Pool
-from basketry.ranker.examples import Examples
+from basketry.ranker.examples import DEEPEST, Examples, label_queries
 from basketry.ranker.learner import Learner, Recipe, calibrated, calibration
 from basketry.ranker.network import expit, multiply
 from basketry.ranker.sets import best_sizes, best_threshold
@@ -87,3 +89,9 @@ def test_the_best_set_agrees_with_brute_force(beta):
     sizes = best_sizes(np.cumsum([0, *map(len, runs)]), np.concatenate(runs), beta)
     assert sizes.tolist() == [np.argmax([expected(run, k) for k in range(len(run) + 1)]) for run in runs]
     assert 0 in sizes[3:]
+
+
+def test_one_customer_gives_only_so_many_labels():
+    trips = pl.DataFrame({"customer": "till", "product": "a", "visit": range(3 * DEEPEST)})
+    data = bk.read(trips, columns={"time": "visit"})
+    assert sum(len(one.label) for one in label_queries(data, 10**6, 0)) == DEEPEST

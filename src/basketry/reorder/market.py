@@ -240,8 +240,9 @@ def follow(
 def fade(state: np.ndarray, sold: np.ndarray, fading: np.ndarray, baskets: np.ndarray, recent: np.ndarray) -> None:
     """`fading` has a row for each period in which a product may have last sold."""
     for j in sold:
+        last = min(int(state[j, COLUMN.last]), len(fading) - 1)
         for k in range(len(HALF_LIVES)):
-            recent[j, k] = state[j, COLUMN.decayed + k] * fading[int(state[j, COLUMN.last]), k] / baskets[k]
+            recent[j, k] = state[j, COLUMN.decayed + k] * fading[last, k] / baskets[k]
 
 
 @kernel
