@@ -65,7 +65,7 @@ del globals()["evaluate"]
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'basketry' has no attribute {name!r}")
-    return getattr(import_module(f"basketry.{_HOMES[name]}"), name)
+    return import_module("basketry.compute.fork").guard(getattr(import_module(f"basketry.{_HOMES[name]}"), name))
 
 
 def __dir__() -> list[str]:
