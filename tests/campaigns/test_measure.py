@@ -27,6 +27,19 @@ def test_a_planted_effect_is_found():
     assert row["outcome"] == BOUGHT and row["verdict"] == "higher" and row["low"] < truth < row["high"]
 
 
+def test_forgetting_reaches_the_records_and_counts_nobody_as_lost(basketry, tmp_path):
+    shop, later = bk.fit(store(60).sales(0, 60, 1), "campaigns"), store(60).sales(60, 80, 2)
+    early = shop.audience("007", 20, control=0.4)
+    records = [early.save(tmp_path / "early.csv"), tmp_path / "late.csv.campaign.json"]
+    shop.save(folder := tmp_path / "shop")
+    basketry("audience", folder, "007", "-k", 30, "--out", tmp_path / "late.csv")
+    who = early.table["customer"][0]
+    assert all(f'"{who}"' in path.read_text() for path in records)
+    assert basketry("forget", folder, who).status == 0
+    assert not any(f'"{who}"' in path.read_text() for path in records)
+    assert [bk.load(folder).measure(one, later)["mailed_customers"][0] for one in (early, records[0])] == [19, 19]
+
+
 def test_none_is_found_where_there_is_none():
     sales, trial = bk.read(store().sales(DAYS, DAYS + 14, 3)), campaign().trial
     draws = (draw_control(len(trial.customers), 100, (seed,)) for seed in range(80))

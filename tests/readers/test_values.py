@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import basketry as bk
 from basketry import BasketryError, read
 from basketry.data.clock import DAY, Clock
 from basketry.readers.columns.coder import Coder
@@ -168,3 +169,8 @@ def test_coding_in_batches_loses_nothing(dtype, run):
     values, codes = coder.finish()
     assert len(values) == series.n_unique()
     assert values.gather(codes).equals(series)
+
+
+def test_a_spreadsheets_serials_are_dates_under_the_name_time_too():
+    data = bk.read(pl.DataFrame({"basket": [1, 2], "product": "a", "time": [45304.4375, 45305.0]}))
+    assert sorted(map(str, data.to_frame()["time"])) == ["2024-01-13 10:30:00", "2024-01-14 00:00:00"]

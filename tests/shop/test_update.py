@@ -120,7 +120,7 @@ def test_forget_leaves_no_trace_and_later_exports_do_not_bring_them_back(updated
     assert {place[0] for place in traces(folder, PERSON)} == {"data", "segments"}
     before, members = lengths(folder), bk.load(folder).segments.members()
     done = basketry("forget", folder, PERSON, "c17")
-    assert (done.status, "campaign.json" in done.err) == (0, True)
+    assert done.status == 0
     assert traces(folder, PERSON) == traces(folder, '"c17"') == []
     by_customer, after = [name for name, length in before.items() if length in (82, 83)], lengths(folder)
     assert {name.parts[0] for name in by_customer} >= {"data", "segments", "visitors"}

@@ -10,11 +10,6 @@ bound decide nearly every pair. HiGHS decides the closest calls, which in a smal
 
 from __future__ import annotations
 
-import ctypes
-import os
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +21,6 @@ CORE, NODES = 2_000, 200
 """HiGHS gets this many pairs, and this many nodes of search. A limit in seconds would make results vary."""
 STEPS, SPARE, TASKS = 150, 4, 8
 CLOSE_ENOUGH = 1e-4
-_stdout = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,14 +171,13 @@ class _Problem:
         rows = vstack([csr_array((ones, (owner, columns))), stocks, csr_array(cost[None] / money)])
         upper = np.append(room, np.maximum(self.limits - self._use(fixed), 0))
         upper[-1] /= money
-        with _quiet():
-            found = milp(
-                -gain / scale,
-                integrality=ones,
-                bounds=Bounds(0, 1),
-                constraints=LinearConstraint(rows, ub=upper),
-                options={"mip_rel_gap": 1e-6 if len(pairs) < CORE // 4 else CLOSE_ENOUGH, "node_limit": NODES},
-            )
+        found = milp(
+            -gain / scale,
+            integrality=ones,
+            bounds=Bounds(0, 1),
+            constraints=LinearConstraint(rows, ub=upper),
+            options={"mip_rel_gap": 1e-6 if len(pairs) < CORE // 4 else CLOSE_ENOUGH, "node_limit": NODES},
+        )
         if found.x is None:
             return fixed, np.inf
         chosen = np.argsort(-gain, kind="stable")
@@ -194,26 +187,6 @@ class _Problem:
         pairs = np.sort(pairs)
         gain = float(self._gain(pairs).sum())
         return Assignment(self._owner(pairs), self.coupon[pairs], gain, max(bound, gain))
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """HiGHS prints stray lines whatever its options say, and they would land in a printed list."""
-
-    def flush() -> None:
-        with suppress(OSError, TypeError):  # Windows has no such handle.
-            ctypes.CDLL(None).fflush(None)
-
-    with _stdout, ExitStack() as stack:
-        with suppress(OSError):  # There is no standard output.
-            kept, null = (
-                stack.enter_context(os.fdopen(one, "wb")) for one in (os.dup(1), os.open(os.devnull, os.O_WRONLY))
-            )
-            flush()
-            os.dup2(null.fileno(), 1)
-            stack.callback(os.dup2, kept.fileno(), 1)
-            stack.callback(flush)
-        yield
 
 
 @inline

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import gc
-import os
 import re
 import sys
 from collections.abc import Sequence
@@ -12,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from basketry import __version__
-from basketry.cli.terminal import notes_on_stderr, printable
+from basketry.cli.ending import ending, take_over
+from basketry.cli.terminal import notes_on_stderr
 from basketry.errors import BasketryError
 from basketry.storage.address import TO_READ, conceal, is_url
 
@@ -41,10 +41,6 @@ COMMANDS = {
 }
 """Name → the function under `cli/commands`, which is imported only when it is called, and its line of help."""
 
-MISTAKE = 2
-INTERRUPTED = 130
-PIPE_CLOSED = 141
-
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
@@ -52,19 +48,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The process is ours. Imports leave a great many objects and no garbage, so searching them is time lost.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        take_over()
     try:
         with notes_on_stderr():
             _run([conceal(argument) for argument in (sys.argv[1:] if arguments is None else arguments)])
         sys.stdout.flush()
-    except BasketryError as error:
-        print(f"basketry: {printable(str(error))}", file=sys.stderr)
-        return MISTAKE
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    except BrokenPipeError:
-        # Python flushes once more as it exits, which must find somewhere to write.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return PIPE_CLOSED
+    except (Exception, KeyboardInterrupt) as error:
+        return ending(error)
     return 0
 
 

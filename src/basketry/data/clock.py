@@ -45,15 +45,21 @@ class Clock(StrEnum):
             try:
                 parsed = datetime.fromisoformat(str(moment).strip())
             except ValueError:
-                raise BasketryError(f"{moment!r} is not a date: write it as 2025-03-14 or 2025-03-14 17:30.") from None
+                raise BasketryError(
+                    f"{moment!r:.60} is not a date: write it as 2025-03-14 or 2025-03-14 17:30."
+                ) from None
             return (parsed.replace(tzinfo=None) - EPOCH) // timedelta(seconds=1)
         if self is Clock.NONE:
-            raise BasketryError(f"This data has no times, so {moment!r} cannot be placed in it: leave the time out.")
+            raise BasketryError(
+                f"This data has no times, so {moment!r:.60} cannot be placed in it: leave the time out."
+            )
         try:
             return round(float(str(moment)) * (DAY if self.has_gaps else 1))
         except (ValueError, OverflowError):
             unit = "days since the customer's first basket" if self.has_gaps else "a place in the order of baskets"
-            raise BasketryError(f"This data has no calendar, so {moment!r} is no time in it: give {unit}.") from None
+            raise BasketryError(
+                f"This data has no calendar, so {moment!r:.60} is no time in it: give {unit}."
+            ) from None
 
     def show(self, time: np.ndarray) -> np.ndarray:
         """Times as users see them, the inverse of `read`."""

@@ -38,7 +38,7 @@ def shard_of_history(data: Dataset, history: Sequence[Any], earlier: Shard | Non
     for back, basket in enumerate(history, 1 - len(history)):
         moment, ids = basket if _is_pair(basket) else (None, basket)
         if not _is_list(ids):
-            raise BasketryError(f"The history holds {basket!r} in place of a basket: {SHAPE}.")
+            raise BasketryError(f"The history holds {basket!r:.60} in place of a basket: {SHAPE}.")
         units = sorted(pair for pair in Counter(data.product_ids.codes(ids).tolist()).items() if pair[0] != UNKNOWN)
         if units:
             times.append(max(end + back * step, after) if moment is None else data.clock.read(moment))

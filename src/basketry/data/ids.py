@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 
 import numpy as np
 import polars as pl
@@ -16,9 +16,10 @@ UNKNOWN = -1
 
 def spell(value: object) -> str:
     """The id that a caller means: 17850 and 17850.0 are both "17850", and never a position."""
-    if isinstance(value, Real) and float(value).is_integer():
+    if isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer()):
         return str(int(value))  # type: ignore[call-overload]
-    return str(value)
+    # A terminal in another encoding gives text that is no Unicode, which polars refuses.
+    return text if (text := str(value)).isascii() else text.encode(errors="replace").decode()
 
 
 @dataclass(frozen=True, eq=False)

@@ -84,6 +84,8 @@ class Shoppers:
     def _profile(self, profile: Mapping[str, Any] | None) -> np.ndarray:
         encoding = self.forecaster.design.customer_encoding
         kinds = {one.name: pl.Float64 if one.limits else pl.String for one in encoding.covariates}
+        if not isinstance(profile, Mapping | None):
+            raise BasketryError(f"profile is a {type(profile).__name__}: give a dict of customer covariates.")
         columns = {}
         for name, value in (profile or {}).items():
             if name not in kinds:

@@ -11,7 +11,6 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from basketry.compute.progress import log
@@ -22,6 +21,7 @@ from basketry.readers.columns.table import Table
 from basketry.readers.layouts.layout import Layout
 from basketry.readers.settings import ReadSettings
 from basketry.storage.address import hide, is_url
+from basketry.storage.files import expanded
 
 OF_A_KIND = ("layout", "sheet", "query")
 """Options that only suit the kind of input that they were given for."""
@@ -174,7 +174,7 @@ def _place(side: Any) -> str:
 def _is_utf8(source: Any) -> bool:
     """Whether a file plainly is UTF-8: other encodings hardly ever pass for it."""
     with suppress(OSError, ValueError, TypeError):
-        if (path := Path(source).expanduser()).is_file():
+        if (path := expanded(source)).is_file():
             with path.open("rb") as file:
                 return not (file.read(1 << 22) + file.readline(1 << 16)).decode().isascii()
     return False

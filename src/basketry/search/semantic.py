@@ -17,6 +17,7 @@ from basketry.errors import BasketryError
 from basketry.search.scoring import Hits
 from basketry.search.settings import SENTENCE_MODEL
 from basketry.storage.bundle import Bundle
+from basketry.storage.files import expanded
 
 NETWORKS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 TOKENIZER = "tokenizer.json"
@@ -75,7 +76,7 @@ class Meanings:
 
     @classmethod
     def fit(cls, products: pl.DataFrame, folder: str | None, pool: Pool) -> Meanings:
-        network, vocabulary = _download() if folder is None else _files(Path(folder).expanduser())
+        network, vocabulary = _download() if folder is None else _files(expanded(folder))
         self = cls({"network": np.fromfile(network, np.uint8), "vocabulary": np.fromfile(vocabulary, np.uint8)})
         self.bundle["vectors"] = self._read(_texts(products), pool)
         return self

@@ -23,6 +23,7 @@ from basketry.data.visits import NO_CUT, Visits, usual_next_times
 from basketry.discovery.interest import Session
 from basketry.errors import BasketryError
 from basketry.reorder.signals import Queries, Signals
+from basketry.storage.files import expanded
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,11 +138,7 @@ def _when(data: Dataset, ids: list[str] | None, as_of: Any, date_format: str | N
         return data.customer_ids.ids if ids is None else pl.Series(ids, dtype=pl.String), time
     from basketry.readers.visits import read_visits
 
-    if (
-        isinstance(as_of, str | PathLike)
-        and "://" not in str(as_of)
-        and not Path(str(as_of)[:200]).expanduser().exists()
-    ):
+    if isinstance(as_of, str | PathLike) and "://" not in str(as_of) and not expanded(str(as_of)[:200]).exists():
         raise BasketryError(f"{str(as_of)[:200]!r} is neither a time nor a file: write a date as 2025-03-14.")
     listed, times = read_visits(as_of, data.clock, date_format)
     if ids is None:

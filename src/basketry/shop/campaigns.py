@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -54,7 +55,7 @@ class Campaigning:
         require_whole("k", 1 if k is None else k, 1)
         chosen = self._terms(CampaignSettings, settings)
         flyer = self._catalogue.named(products, category, chosen)
-        return Mailing.of(self._chances, flyer, chosen).audience(k, buyers)
+        return self._own(Mailing.of(self._chances, flyer, chosen).audience(k, buyers))
 
     def on_sale(self, offers: Any, k: int = 3, *, min_chance: float = 0.05, **settings: Any) -> Campaign:
         """For each customer, the k offers that they are most likely to buy from, of those that are relevant to them.
@@ -70,7 +71,7 @@ class Campaigning:
         """
         require_whole("k", k, 1, MOST_EACH)
         require_number("min_chance", min_chance, 0, 1)
-        return self._mailing(offers, settings).on_sale(k, min_chance)
+        return self._own(self._mailing(offers, settings).on_sale(k, min_chance))
 
     def coupons(
         self,
@@ -100,7 +101,7 @@ class Campaigning:
         require_number("budget", 0 if budget is None else budget, 0)
         require_choice("aim", maximise, Maximise)
         mailing = self._mailing(offers, settings, coupons=True, budget=budget is not None)
-        return mailing.coupons(per_customer, stock, budget, maximise)
+        return self._own(mailing.coupons(per_customer, stock, budget, maximise))
 
     def measure(self: Any, campaign: Campaign | str | PathLike[str], sales: Any = None, **options: Any) -> pl.DataFrame:
         """Compare those who were mailed with the control group, within the campaign's dates.
@@ -112,9 +113,15 @@ class Campaigning:
         sales
             Newer sales: a dataset, or anything that `basketry.read` takes, with its `options`. By default, the shop's.
         """
+        from basketry.campaigns.records import without
         from basketry.campaigns.result import find_trial
 
-        return find_trial(campaign).compare(as_dataset(self.data if sales is None else sales, options))
+        # Someone who was forgotten has left the sales, and must not count as having bought nothing.
+        trial = without(find_trial(campaign), self._all_forgotten)
+        return trial.compare(as_dataset(self.data if sales is None else sales, options))
+
+    def _own(self: Any, campaign: Campaign) -> Campaign:
+        return replace(campaign, on_record=self._note_record)
 
     def _terms(self: Any, kind: type[Settings], settings: dict[str, Any]) -> Settings:
         require_known(settings, names_of(kind))

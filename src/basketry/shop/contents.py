@@ -52,6 +52,12 @@ class Contents:
         return next((note for note in notes if note.startswith(f"The {name} part is not fitted")), None)
 
     def part(self, name: str) -> Any:
+        try:
+            return self._part(name)
+        except (KeyError, TypeError) as error:  # Its files are as they were written, but not as this release writes.
+            raise BasketryError(f"The {name} part was saved by another release of Basketry: fit it again.") from error
+
+    def _part(self, name: str) -> Any:
         if name not in self.names:
             cure = f"This shop has no {name} part: fit it again with {name} among the parts."
             raise BasketryError(self.why_not(name) or cure)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from basketry.compute.device import on_device
@@ -19,6 +18,7 @@ from basketry.shop.contents import DATA, Contents
 from basketry.shop.kinds import AsSet, RelatedBy, Shelf, TailBy
 from basketry.shop.parts import PARTS, names_of, plan, possible, reader, setting_kinds, settings_for
 from basketry.shop.updating import Updating
+from basketry.storage.files import expanded
 
 if TYPE_CHECKING:
     import polars as pl
@@ -299,4 +299,4 @@ def load(folder: str | PathLike[str], *, lazy: bool = True) -> Shop:
 
     With `lazy=False` all is read now, so that the shop keeps answering when its folder is saved to again.
     """
-    return Shop(Contents.open(Path(folder).expanduser(), lazy))
+    return Shop(Contents.open(expanded(folder), lazy))

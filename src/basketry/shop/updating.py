@@ -21,6 +21,7 @@ from basketry.data.ids import as_ids
 from basketry.errors import BasketryError
 from basketry.shop.contents import DATA, Contents
 from basketry.shop.telling import counted, what_is_new, what_was_read
+from basketry.storage.files import expanded
 from basketry.storage.forgotten import Forgotten
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Updating:
         with suppress(BasketryError):  # Only a change needs the list, and reads it again.
             self._forgotten = self._all_forgotten
         self._unsaved: list[Callable[[Updating], None]] = []
+        self._records: list[Path] = []
 
     def update(
         self,
@@ -100,13 +102,15 @@ class Updating:
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the shop and its report to a new folder, an empty one, or one that holds an earlier shop.
 
-        Customers who were forgotten in that folder stay forgotten. If the shop was loaded from it and changed, and
-        another save came in between, the changes are made again to that newer shop, so that neither is lost.
+        Customers who were forgotten in that folder stay forgotten, and leave the records of the shop's campaigns. If
+        the shop was loaded from it and changed, and another save came in between, the changes are made again to that
+        newer shop, so that neither is lost.
         """
+        from basketry.campaigns.records import forget_in, note_records, records_in
         from basketry.storage.saved import SavedShop
         from basketry.storage.saving import holding, require_room, save
 
-        path = Path(folder).expanduser()
+        path = expanded(folder)
         require_room(path)
         with holding(path):
             if self._unsaved and self._source and self._source.is_replaced_in(path):
@@ -118,7 +122,10 @@ class Updating:
             self._leave_out(Forgotten.read(path))
             bundles = {name: self._contents.part(name).to_bundle() for name in self._contents.names}
             pages = {name: resolve_name(writer)(self) for name, writer in PAGES.items()}
+            records = self._records + records_in(path) + (records_in(self._source.folder) if self._source else [])
+            forget_in(records, self._forgotten)  # First: once the shop is saved, a second run has nothing to do.
             save(path, bundles, pages, self._forgotten)
+            note_records(path, records)
             if not self._source or self._source.lies_in(path):
                 self._source, self._unsaved = SavedShop(path), []
 
@@ -126,7 +133,7 @@ class Updating:
         """Whether saving there would change nothing."""
         from basketry.storage.saving import is_tidy
 
-        path, saved = Path(folder).expanduser(), self._contents.saved
+        path, saved = expanded(folder), self._contents.saved
         if saved is None or not saved.lies_in(path) or saved.is_replaced_in(path):
             return False
         return is_tidy(path) and self._all_forgotten == Forgotten.read(path)
@@ -135,6 +142,13 @@ class Updating:
     def _all_forgotten(self) -> Forgotten:
         """With those of the folder that it came from, as that is now."""
         return self._forgotten | Forgotten.read(self._source.folder) if self._source else self._forgotten
+
+    def _note_record(self, path: Path) -> None:
+        from basketry.campaigns.records import note_records
+
+        self._records.append(path)
+        if self._source:
+            note_records(self._source.folder, [path])
 
     def _change(self, change: Callable[[Updating], None]) -> None:
         change(self)

@@ -45,7 +45,8 @@ def write_bundle(bundle: Bundle, folder: Path) -> None:
     index: dict[str, Any] = {"values": {}, "tables": [], "arrays": [], "folders": [], "packed": {}}
     for name, value in bundle.items():
         if isinstance(value, pl.DataFrame):
-            value.write_parquet(folder / f"{name}.parquet")
+            with (folder / f"{name}.parquet").open("wb") as stream:  # Polars takes no path that is not UTF-8.
+                value.write_parquet(stream)
             index["tables"].append(name)
         elif isinstance(value, np.ndarray):
             index["arrays"].append(name)
@@ -69,7 +70,7 @@ def read_bundle(folder: Path) -> Bundle:
     """Read what `write_bundle` wrote. Tuples come back as lists."""
     index = json.loads((folder / VALUES).read_bytes())
     bundle = index["values"]
-    bundle |= {name: pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in index["tables"]}
+    bundle |= {name: pl.read_parquet((folder / f"{name}.parquet").read_bytes()) for name in index["tables"]}
     bundle |= {name: read_bundle(folder / name) for name in index["folders"]}
     for name, tables in index["packed"].items():
         bundle[name] = Packed({table: (folder / name / f"{table}.parquet").read_bytes() for table in tables})

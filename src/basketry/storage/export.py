@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from basketry.errors import BasketryError
-from basketry.storage.files import explaining_failure, replacing, require_writable
+from basketry.storage.files import explaining_failure, is_unicode, replacing, require_writable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -71,17 +71,21 @@ def _parquet(parts: Iterable[pl.DataFrame], path: Path) -> None:
         files: list[Path] = []
         for part in parts:
             files.append(Path(folder, str(len(files))))
-            part.write_parquet(files[-1])
+            with files[-1].open("wb") as file:  # Polars takes no path that is not UTF-8.
+                part.write_parquet(file)
         if len(files) == 1:
             files[0].rename(path)
-        else:
-            pl.scan_parquet(files, glob=False).sink_parquet(path)
+            return
+        sources: Any = files if is_unicode(path) else [one.read_bytes() for one in files]
+        with path.open("wb") as file:
+            pl.scan_parquet(sources, glob=False).sink_parquet(file)
 
 
 def _json(parts: Iterable[pl.DataFrame], path: Path) -> None:
     import polars as pl
 
-    pl.concat(parts).write_json(path)
+    with path.open("wb") as file:
+        pl.concat(parts).write_json(file)
 
 
 def _excel(parts: Iterable[pl.DataFrame], path: Path) -> None:

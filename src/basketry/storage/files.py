@@ -10,6 +10,16 @@ from pathlib import Path
 from basketry.errors import BasketryError
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """With the home folder for a leading ~. `Path.expanduser` raises on a name such as "~old"."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def is_unicode(path: Path) -> bool:
+    """False for a name in another encoding than the system's."""
+    return str(path).encode(errors="ignore").decode() == str(path)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Lend a scratch file beside `path`, which takes its place if the block ends well."""

@@ -117,7 +117,7 @@ def _commit(folder: Path, bundles: Mapping[str, Bundle], pages: Mapping[str, str
         with ExitStack() as stack:
             for name, text in texts.items():
                 draft = stack.enter_context(replacing(folder / name))
-                draft.write_bytes(text.encode())
+                draft.write_bytes(text.encode(errors="replace"))  # A page may name a file whose name is not UTF-8.
                 sync(draft)
             if forgotten:  # First, so that no shop is ever without a customer whom the next export would bring back.
                 (forgotten | Forgotten.read(folder)).write(folder)

@@ -16,7 +16,7 @@ from basketry.errors import BasketryError, require_whole
 from basketry.motivations.published.run import Run, initial_counts
 from basketry.motivations.settings import MAX_MOTIVATIONS, MotivationSettings, Variant
 from basketry.readers.formats.ulsdpb import read_purchases
-from basketry.storage.files import require_writable
+from basketry.storage.files import expanded, require_writable
 from basketry.ulsdpb import inputs, outputs
 
 COUNTS = "initial_c_jm.csv"
@@ -84,7 +84,7 @@ def estimate(
     MotivationSettings(variant=model)
     RunSettings(threads=threads)
     out = Path(folder, "output", f"M{m}", model)
-    source, done = (None, 0) if resume is None else _resumed(Path(resume).expanduser(), n_iter)
+    source, done = (None, 0) if resume is None else _resumed(expanded(resume), n_iter)
     purchases = read_purchases(Path(folder, "data"))
     trips = inputs.read_trips(Path(folder, "data"), purchases)
     sizes = {"I": trips.n_customers, "B": trips.n_trips, "J": purchases.n_products, "N": len(trips.item)}

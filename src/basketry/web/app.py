@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
 
 from basketry import __version__
+from basketry.storage.files import expanded
 from basketry.web.api import add_api
 from basketry.web.edition import Chore, Edition, other_questions
 from basketry.web.faults import add_refusals, refuse
@@ -23,7 +23,7 @@ from basketry.web.work import taking_notes
 
 def create_app(folder: str | PathLike[str], settings: ServeSettings | None = None) -> FastAPI:
     """The shop is read at once. While the application runs, it takes up each new save in the folder."""
-    settings, live = settings or ServeSettings(), LiveShop(Path(folder).expanduser(), _chores)
+    settings, live = settings or ServeSettings(), LiveShop(expanded(folder), _chores)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

@@ -8,7 +8,6 @@ from dataclasses import fields
 from itertools import chain
 from os import PathLike
 from os.path import expanduser, isfile, join
-from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -23,6 +22,7 @@ from basketry.data.ids import spell
 from basketry.data.labels import among_fitted, customers_of
 from basketry.errors import BasketryError, require_known
 from basketry.readers.source import READ_OPTIONS, as_dataset, read_options
+from basketry.storage.files import expanded
 from basketry.storage.manifest import MANIFEST
 
 MAX_ROWS = 5_000_000
@@ -210,7 +210,7 @@ def _open(source: Any, options: dict[str, Any], settings: ItemsetSettings) -> Da
     if isinstance(source, str | PathLike) and isfile(join(expanduser(source), MANIFEST)):  # noqa: PTH111, PTH113, PTH118
         from basketry.storage.saved import SavedShop
 
-        saved = SavedShop(Path(source).expanduser())
+        saved = SavedShop(expanded(source))
         source = Dataset.from_bundle(saved.read("data"))
         if settings.segment is not None and "segments" in saved.names:
             fitted = saved.read("segments")

@@ -9,6 +9,7 @@ from cyclopts import App, Parameter
 from basketry.campaigns.settings import RECORD, CampaignSettings, Maximise, OfferSettings
 from basketry.cli.options import Reading, flags, named_values
 from basketry.cli.tables import Output
+from basketry.cli.terminal import muted_stdout
 from basketry.compute.progress import log
 from basketry.errors import BasketryError
 from basketry.storage.address import is_url
@@ -61,13 +62,10 @@ class Mail(Output):
             require_target(Path(f"{self.record.removesuffix(RECORD)}{RECORD}"))
 
     def send(self, campaign: "Campaign") -> None:
-        from basketry.campaigns.result import record_of
-
         styles = {"score": ".3f", "relevance": ".3f", "expected_cost": ".2f"}
         self.deliver(campaign.table, styles)
         if beside := self.record or self.out:
-            campaign.trial.write(path := record_of(Path(beside)))
-            log.info(f"Keep {path}: basketry campaign measure needs it.")
+            log.info(f"Keep {campaign.save_record(Path(beside))}: basketry campaign measure needs it.")
         elif len(campaign.control):
             log.info("The control group is not kept: to measure this campaign later, add --out or --record.")
 
@@ -136,7 +134,9 @@ def coupons(
 
     (mail := mail or Mail()).check()
     options = vars(terms or OfferTerms())
-    mail.send(load(dir).coupons(offers, per_customer, stock=stock, budget=budget, maximise=maximise, **options))
+    with muted_stdout():  # HiGHS prints stray lines whatever its options say, and they would land in the list.
+        chosen = load(dir).coupons(offers, per_customer, stock=stock, budget=budget, maximise=maximise, **options)
+    mail.send(chosen)
 
 
 @campaign.command(sort_key=2)
@@ -155,5 +155,5 @@ def measure(list: Path, input: str, /, *, reading: Reading | None = None, output
 
     (output := output or Output()).check()
     trial, is_shop = find_trial(list), not is_url(input) and Path(input, MANIFEST).is_file()
-    table = trial.compare(load(input).data if is_shop else (reading or Reading()).read(input))
+    table = load(input).measure(list) if is_shop else trial.compare((reading or Reading()).read(input))
     output.deliver(table, dict.fromkeys(("mailed", "control", "difference", "low", "high"), ".3f"))

@@ -13,6 +13,7 @@ from basketry.cli.options import FitComputing, Models, Reading
 from basketry.cli.terminal import printable
 from basketry.compute.progress import log
 from basketry.shop.parts import plan, reader
+from basketry.storage.files import expanded
 
 
 def fit(
@@ -59,7 +60,7 @@ def _fit(read: Callable[[], Any], out: Path, only: list[str] | None, *groups: ob
     from basketry.storage.forgotten import Forgotten
     from basketry.storage.saving import holding, require_room
 
-    out = out.expanduser()
+    out = expanded(out)
     parts = plan(only)  # A misspelt part is refused before the input is read.
     require_room(out)
     settings = {name: value for group in groups if group for name, value in vars(group).items()}

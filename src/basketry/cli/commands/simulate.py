@@ -13,7 +13,7 @@ from basketry.cli.terminal import printable
 from basketry.compute.progress import log
 from basketry.simulate.influence.settings import InfluenceSettings
 from basketry.simulate.store.settings import StoreSettings
-from basketry.storage.files import require_empty
+from basketry.storage.files import expanded, require_empty
 
 simulate = App(name="simulate", help="Make up a shop whose truth is known.")
 
@@ -35,7 +35,7 @@ def store(*, out: Path = Path("store"), size: Size | None = None) -> None:
     """
     from basketry.simulate.store.simulator import simulate_store
 
-    out = out.expanduser()
+    out = expanded(out)
     require_empty(out)
     simulated = simulate_store(**vars(size or Size()))
     simulated.save(out)
@@ -64,7 +64,7 @@ def influence(*, out: Path = Path("influence"), purchases: int = 20_000, populat
     """
     from basketry.simulate.influence.simulator import Simulator, require_room
 
-    require_room(out := out.expanduser())
+    require_room(out := expanded(out))
     simulator = Simulator(**vars(population or Population())).run(purchases)
     simulator.export(out)
     log.info(f"Wrote {len(simulator.sales):,} purchases to {out}. To fit them: basketry fit {_inputs(out)} --out shop")

@@ -10,6 +10,7 @@ from basketry.cli.options import Reading
 from basketry.cli.terminal import printable
 from basketry.compute.progress import log
 from basketry.compute.settings import DeviceName
+from basketry.storage.files import expanded
 
 if TYPE_CHECKING:
     from basketry.shop.shop import Shop
@@ -59,10 +60,7 @@ def forget(dir: Path, /, *customer: str, threads: int | None = None) -> None:
         How many threads to use; by default, one for each core.
     """
     _change(dir, lambda shop: shop.forget(customer, threads=threads))
-    log.info(
-        "The shop has forgotten them, but your exports, copies of the shop and lists written earlier have not. "
-        "A campaign's LIST.campaign.json names its customers too: delete it once the campaign is measured."
-    )
+    log.info("The shop has forgotten them, but your exports, copies of the shop and lists written earlier have not.")
 
 
 def _change(folder: Path, change: Callable[[Shop], object]) -> None:
@@ -71,7 +69,7 @@ def _change(folder: Path, change: Callable[[Shop], object]) -> None:
     from basketry.shop.updating import REPORT
     from basketry.storage.saving import holding
 
-    folder = folder.expanduser()
+    folder = expanded(folder)
     with holding(folder):
         shop = load(folder)
         change(shop)

@@ -20,7 +20,7 @@ from basketry.data.lists import MAX_K, Filters, Lists, Some
 from basketry.data.visits import Scored, Visits
 from basketry.discovery.factors.pairs import bought_before, purchases
 from basketry.discovery.factors.top import Index
-from basketry.errors import BasketryError, require_fitted, require_whole
+from basketry.errors import BasketryError, UnknownProduct, require_fitted, require_whole
 from basketry.storage.bundle import Bundle
 
 POPULAR = "Popular, as nothing is known of this customer"
@@ -198,7 +198,7 @@ class FactorModel(DeviceSettings):
         spelt = [] if products is None else as_ids(products)
         codes = self._fit.data.product_ids.codes(spelt)
         if (codes < 0).any():
-            raise BasketryError(
+            raise UnknownProduct(
                 f"There is no product {spelt[codes.argmin()][:100]!r}: give ids as the data spells them."
             )
         return codes

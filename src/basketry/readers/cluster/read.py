@@ -35,6 +35,7 @@ from basketry.readers.recall import Recall
 from basketry.readers.settings import ReadSettings
 from basketry.readers.stages import Opened, open_sales
 from basketry.storage.address import is_url
+from basketry.storage.files import expanded
 
 FEWEST_ROWS, MOST_ROWS = 20_000, 4_000_000
 """In a portion: enough to show how dates and prices are written, and no more than a small worker can clean."""
@@ -44,7 +45,7 @@ def read_on_cluster(
     address: str, source: Any, products: Any, customers: Any, given: ReadSettings, read: Callable[..., Dataset]
 ) -> Dataset:
     """The dataset that `read` gives, with its shards on the workers if the source is Parquet files."""
-    cluster, path = Cluster(address), Path(source).expanduser() if isinstance(source, str | Path) else None
+    cluster, path = Cluster(address), expanded(source) if isinstance(source, str | Path) else None
     is_parquet = path and (path.suffix.lower() in (".parquet", ".pq") or (path.is_dir() and any(path.rglob("*.p*q*"))))
     if not path or not is_parquet:
         return read(source, products, customers, given)
@@ -65,7 +66,7 @@ def read_on_cluster(
 
 def _anywhere(source: Any) -> Any:
     """A worker has a current folder and a home of its own."""
-    return Path(source).expanduser().absolute() if isinstance(source, str | Path) and not is_url(source) else source
+    return expanded(source).absolute() if isinstance(source, str | Path) and not is_url(source) else source
 
 
 def _by_one_worker(cluster: Cluster, read: Callable[[], Dataset]) -> Dataset:

@@ -28,6 +28,14 @@ class _Runs(NamedTuple):
     sizes: np.ndarray
 
 
+def _as_text(values: pl.Series) -> pl.Series:
+    """Bytes that are no text are spelled in hex, and sixteen of them as a UUID."""
+    try:
+        return values.cast(pl.String)
+    except pl.exceptions.ComputeError:
+        return values.bin.encode("hex").str.replace(r"^(.{8})(.{4})(.{4})(.{4})(.{12})$", "$1-$2-$3-$4-$5")
+
+
 class Coder:
     def __init__(self) -> None:
         self._known = HashTable()
@@ -36,7 +44,9 @@ class Coder:
         self._runs: list[_Runs] = []
 
     def add(self, batch: pl.Series) -> None:
-        if isinstance(batch.dtype, pl.Categorical | pl.Enum | pl.Null | pl.Binary):
+        if batch.dtype == pl.Binary:
+            batch = _as_text(batch)
+        elif isinstance(batch.dtype, pl.Categorical | pl.Enum | pl.Null):
             batch = batch.cast(pl.String)
         elif batch.dtype.is_float():
             batch = batch.fill_nan(None)

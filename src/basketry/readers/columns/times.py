@@ -152,7 +152,8 @@ def _counted(column: Column, numbers: pl.Series) -> tuple[Clock, pl.Series]:
         if within(3e8 * per_second, 4.2e9 * per_second):
             return Clock.CALENDAR, (dated / per_second).floor().cast(pl.Int64)
     says_date = any(word in key(column.name) for word in ("date", "datum", "fecha"))
-    if says_date and within(30_000, 70_000):
+    says_time = any(word in key(column.name) for word in ("time", "created", "zeit"))
+    if (says_date and within(30_000, 70_000)) or (says_time and within(36_500, 55_000)):  # 2000 to 2050
         return Clock.CALENDAR, ((dated - EXCEL_EPOCH) * DAY).round().cast(pl.Int64)
     column.refuse(numbers.abs() > (1e4 if says_date else 1e8), NOT_A_DATE)
     if {"day", "days"} & set(words(column.name)):

@@ -32,7 +32,7 @@ def open_folder(folder: Path, name: str, open_file: Callable[[Path], Table], lea
     perhaps: dict[str, Table] = {}
     failures = {}
     for label, path in files.items():
-        if path.resolve() in leave:
+        if Path(os.path.realpath(path)) in leave:
             continue
         if PACKED.search(label):
             raise BasketryError(f"In {name}, {label} is an archive that cannot be read: unpack it, or move it away.")

@@ -10,11 +10,14 @@ import polars as pl
 from basketry.data.ids import spell
 from basketry.errors import BasketryError
 from basketry.readers.columns.table import InParquet, ParquetFile, Table, check_rows, tidy_header
+from basketry.storage.files import is_unicode
 
 FRAME = "the data frame"
 
 
 def open_parquet(path: Path) -> Table:
+    if not is_unicode(path.absolute()):  # Polars takes no such path.
+        return open_polars(pl.scan_parquet(path.read_bytes()), path.name)
     frame = scan_parquet(place := str(path.absolute()))
     table = open_polars(frame, path.name)
     schema = tuple(zip(table.header, frame.collect_schema().dtypes(), strict=True))

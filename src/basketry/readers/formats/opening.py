@@ -62,6 +62,8 @@ def open_table(
         return open_pandas(source, frame_name)
     if not isinstance(source, str | os.PathLike):
         raise BasketryError(f"A {type(source).__name__} is not a table: give a path, or a polars or pandas frame.")
+    if not os.fspath(source):  # Such as a shell variable that is not set, which must not mean the current folder.
+        raise BasketryError("A path is empty: give that of a file or a folder.")
     path, named = _split_sheet(source)
     others = {_split_sheet(one)[0].resolve() for one in leave if isinstance(one, str | os.PathLike)}
     opener = _Opener(encoding, named or (None if sheet is None else str(sheet)), role, others)

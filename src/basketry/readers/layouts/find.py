@@ -20,6 +20,7 @@ from basketry.readers.layouts.shopify import open_shopify
 from basketry.readers.layouts.ulsdpb import open_ulsdpb
 from basketry.readers.layouts.wide import open_wide
 from basketry.readers.settings import ReadSettings
+from basketry.storage.files import expanded
 
 FOLDERS = (open_instacart, open_ulsdpb, open_related)
 """Each gives None for a folder that is not its kind."""
@@ -30,7 +31,7 @@ def open_layout(source: Any, settings: ReadSettings, sides: tuple[Any, ...] = ()
     if isinstance(source, Layout):
         return source
     # Unlike their twins on Path, these functions do not raise on a name that is odd or too long.
-    path = Path(os.path.expanduser(source)) if isinstance(source, str | os.PathLike) else None  # noqa: PTH111
+    path = expanded(source) if isinstance(source, str | os.PathLike) and source else None
     is_file = path and os.path.isfile(path)  # noqa: PTH113
     scratch, folder, file = None, None, path if is_file else None
     if file and settings.query is None and is_archive(file):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection
 from pathlib import Path
 
@@ -39,7 +40,7 @@ class Folder:
 
     def only_file(self) -> Path | None:
         """The file, if the folder holds nothing else but side tables."""
-        own = [one for one in self.entries if one.resolve() not in self.leave]
+        own = [one for one in self.entries if _real(one) not in self.leave]
         return own[0] if len(own) == 1 and own[0].is_file() and "=" not in self.path.name else None
 
     def find(self, names: str) -> Path | None:
@@ -48,5 +49,10 @@ class Folder:
 
     def unread(self, *used: Path | None) -> list[str]:
         """A note on all else that the folder holds."""
-        names = [one.name for one in self.entries if one not in used and one.resolve() not in self.leave]
+        names = [one.name for one in self.entries if one not in used and _real(one) not in self.leave]
         return [f"Passed over in {self.name}: {listed(names, 20)}."] if names else []
+
+
+def _real(path: Path) -> Path:
+    """`Path.resolve` raises on a link that leads to itself."""
+    return Path(os.path.realpath(path))

@@ -17,7 +17,7 @@ from basketry.data.clock import DAY
 from basketry.errors import BasketryError, require_known, require_whole
 from basketry.simulate.influence.draws import NOBODY, Crowd, World, buy, rehash
 from basketry.simulate.influence.settings import InfluenceSettings
-from basketry.storage.files import explaining_failure, replacing, require_empty
+from basketry.storage.files import expanded, explaining_failure, replacing, require_empty
 
 Kind = Literal["item", "user"]
 Ranked = list[tuple[int, float]]
@@ -205,7 +205,7 @@ class Simulator:
             or separator in '"\r\n'
         ):
             raise BasketryError(f"The separator is {separator!r}: give one character, such as a comma or a tab.")
-        require_room(path := Path(folder).expanduser())
+        require_room(path := expanded(folder))
         sales = self.sales if print_timestamp else self.sales.drop("time", "basket")
         with explaining_failure(path):
             path.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from basketry.motivations.covariates import Encoding, time_columns
 from basketry.motivations.effects import labelled
 from basketry.simulate.store.settings import StoreSettings
 from basketry.simulate.store.truth import Process, true_effects
-from basketry.storage.files import new_folder
+from basketry.storage.files import expanded, new_folder
 
 FIRST_DAY = 19_723
 """2024-01-01."""
@@ -41,7 +40,7 @@ class Store:
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write sales.csv, products.csv, customers.csv and truth/*.parquet into a new or empty folder."""
-        with new_folder(Path(folder).expanduser()) as draft:
+        with new_folder(expanded(folder)) as draft:
             for name in "sales", "products", "customers":
                 getattr(self, name).write_csv(draft / f"{name}.csv")
             (draft / "truth").mkdir()
