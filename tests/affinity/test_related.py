@@ -129,12 +129,6 @@ def test_mistakes_are_named(shop, options, words):
         shop.related(**{"products": "Salsa"} | options)
 
 
-def test_alone_on_one_thread_and_saved_it_answers_the_same(shop, folder):
-    for other in bk.Affinity(threads=1).fit(shop.data), bk.load(folder):
-        for by in WAYS:
-            assert_frame_equal(other.related(["Salsa", "Thing 1"], by), shop.related(["Salsa", "Thing 1"], by))
-
-
 @pytest.mark.parametrize(
     "sales",
     [

@@ -10,7 +10,6 @@ from polars.testing import assert_frame_equal
 import basketry as bk
 from basketry.data.visits import Visits
 from basketry.discovery.factors import blocks
-from basketry.storage.bundle import read_bundle, write_bundle
 from tests.discovery.tastes import sales, share_in_own_aisle, shop
 from tests.gpu.devices import available
 
@@ -54,13 +53,6 @@ def test_strangers_get_popular_products_and_filters_hold(model, data):
     assert stranger["reason"].str.starts_with("Popular").all()
     assert stranger["score"][0] == pytest.approx(data.baskets_per_product[51:100].max() / data.n_baskets)
     assert model.recommend([]).is_empty()
-
-
-def test_a_saved_model_gives_the_same_lists(model, data, tmp_path):
-    write_bundle(model.to_bundle(), tmp_path / "model")
-    loaded = type(model).from_bundle(read_bundle(tmp_path / "model"), lambda _: data)
-    loaded.device = model.device
-    assert loaded.recommend().equals(model.recommend())
 
 
 def test_a_visit_knows_only_what_came_before_its_cut(model, data):

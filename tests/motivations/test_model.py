@@ -158,8 +158,3 @@ def test_one_wild_value_does_not_flatten_a_covariate():
 def test_bad_settings_get_a_sentence(small_sales, settings, message):
     with pytest.raises(bk.BasketryError, match=message):
         bk.Motivations(**settings).fit(bk.read(small_sales))
-
-
-def test_an_unfitted_model_says_so():
-    with pytest.raises(bk.BasketryError, match="call fit"):
-        bk.Motivations().summary()

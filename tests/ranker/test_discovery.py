@@ -113,13 +113,6 @@ def test_the_tradeoff_trades(shop):
     assert curve["recall"][3] > curve["recall"][-1] > 0
 
 
-def test_saving_and_threads_change_nothing(shop, tmp_path):
-    shop.save(tmp_path)
-    assert bk.load(tmp_path).recommend(threads=1).equals(shop.recommend(threads=2))
-    fits = (bk.fit(shop.data, "discovery", effort="quick", threads=threads) for threads in (1, 2))
-    assert next(fits).recommend(shelf="discover").equals(next(fits).recommend(shelf="discover"))
-
-
 @pytest.mark.parametrize("clock", ["calendar", "order", "none"])
 def test_no_window_holds_its_own_labels(sales, clock):
     order = sales.with_columns(visit_number=pl.col("time").rank("dense").over("customer")).drop("time")

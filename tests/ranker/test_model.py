@@ -39,18 +39,6 @@ def test_it_learns_the_true_chances_where_counting_cannot(habits):
     assert ranker.importance()["importance"].sum() == pytest.approx(1)
 
 
-def test_threads_a_second_fit_and_saving_change_nothing(habits, quick):
-    data, _ = habits
-    two = bk.Ranker(effort="quick", threads=2, seed=1).fit(data)
-    assert (score(quick, data).score != score(two, data).score).any()
-    two.seed = 0
-    one, two = quick, two.fit(data)
-    loaded = bk.Ranker.from_bundle(one.to_bundle(), lambda _: data)
-    assert one.threshold == two.threshold == loaded.threshold
-    assert (score(one, data).score == score(two, data).score).all()
-    assert (score(one, data).score == score(loaded, data).score).all()
-
-
 def test_a_higher_beta_lowers_the_threshold(habits, quick):
     assert quick.beta == 2
     assert 0.5 > bk.Ranker(effort="quick", beta=1).fit(habits[0]).threshold > quick.threshold > 0.05

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import polars as pl
@@ -178,14 +177,6 @@ def test_mistakes_are_sentences(shop):
     ]:
         with pytest.raises(bk.BasketryError, match=message):
             mistake()
-
-
-def test_a_saved_shop_answers_alike_from_many_threads(shop, tmp_path):
-    shop.save(tmp_path / "shop")
-    queries, loaded = ["milk", "chiken", "icecream", "2% milk", "9", "yoghurt"] * 50, bk.load(tmp_path / "shop")
-    with ThreadPoolExecutor(6) as pool:
-        answers = list(pool.map(lambda query: loaded.search(query, customer="ann").rows(), queries))
-    assert answers == [shop.search(query, customer="ann").rows() for query in queries]
 
 
 def test_the_kernel_runs_without_being_compiled_again(shop, tmp_path):

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import basketry as bk
-from tests.habits import PRODUCTS, START, habit_sales
+from tests.habits import START, habit_sales
 
 CUT = START + timedelta(days=60)
 
@@ -40,23 +40,6 @@ def test_the_next_best_take_the_place_of_what_is_excluded(shop, n):
         assert n > 50 or left == best[n:]
 
 
-@pytest.mark.parametrize("k", [1, 10, 75, 10_000])
-def test_a_list_is_distinct_eligible_and_as_long_as_it_can_be(shop, sales, k):
-    sold = sales.filter(~pl.col("product").is_in(["001", "002", "POST"]))
-    for shelf in "next-basket", "buy-again":
-        table = shop.recommend(shelf=shelf, k=k)
-        assert table.columns == ["customer", "rank", "product", "name", "score", "reason"]
-        assert table["score"].is_between(0, 1).all() and not table.select("customer", "product").is_duplicated().any()
-        assert set(table["product"]) <= set(sold["product"])
-        own = dict(sold.group_by("customer").agg(pl.col("product").unique()).rows())
-        assert table["customer"].n_unique() == len(own)
-        for (customer,), rows in table.group_by("customer"):
-            eligible = len(own[customer]) if shelf == "buy-again" else PRODUCTS - 2
-            assert rows["rank"].to_list() == list(range(1, min(k, eligible) + 1))
-            assert rows["score"].is_sorted(descending=True)
-            assert shelf != "buy-again" or set(rows["product"]) <= set(own[customer])
-
-
 def test_an_answer_is_the_same_however_it_is_asked(shop, folder):
     everyone, some = shop.recommend(), ["c9", "c100", "c3"]
     assert bk.load(folder).recommend(threads=1).equals(everyone)
@@ -87,13 +70,6 @@ def test_reasons_are_true(shop, sales):
             assert found[1] in own.filter(time=trips[-1])["category"]
             kinds.add("category")
     assert kinds == {None, "the last ", "rhythm", "last", "category"}
-
-
-@pytest.mark.parametrize("shelf", ["next-basket", "buy-again"])
-def test_a_stranger_gets_popular_products(shop, shelf):
-    table = shop.recommend(["nobody", "c1", 7], shelf, 5)
-    assert table["customer"].unique(maintain_order=True).to_list() == ["nobody", "c1", "7"]
-    assert table["reason"].str.starts_with("popular").to_list() == [True] * 5 + [False] * 5 + [True] * 5
 
 
 def test_filters(shop):

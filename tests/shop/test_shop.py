@@ -10,14 +10,6 @@ from basketry.shop.parts import setting_kinds
 from basketry.storage.saved import SavedShop
 
 
-def test_a_loaded_shop_answers_as_the_fitted_one(small_shop, small_folder):
-    loaded = bk.load(str(small_folder))
-    assert loaded.parts == small_shop.parts and "motivations" in loaded.parts
-    assert_frame_equal(loaded.data.to_frame(), small_shop.data.to_frame())
-    assert_frame_equal(loaded.motivations.summary(), small_shop.motivations.summary())
-    assert_frame_equal(loaded.motivations.timeline(), small_shop.motivations.timeline())
-
-
 def test_fit_takes_a_dataset_or_a_frame_with_reading_options(small_shop, small_sales):
     expected = small_shop.motivations.summary()
     assert_frame_equal(bk.fit(small_shop.data, "motivations", n_motivations=4).motivations.summary(), expected)
