@@ -2,7 +2,8 @@
 
 python benchmarks/everything.py [FEATURE…] [--size small] [--keep FOLDER] [--no-peers] [--cpu]
 
-It prints Markdown. This process imports nothing heavy, since a child's peak memory starts from its parent's.
+It prints Markdown. The small shop compiles the kernels, so after an edit run it before the large one.
+This process imports nothing heavy, since a child's peak memory starts from its parent's.
 """
 
 import argparse
