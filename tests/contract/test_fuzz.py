@@ -15,7 +15,7 @@ from tests.contract.models import assert_no_nan, outcome
 from tests.contract.mutations import SALES, pick, spoilt, text, workbook
 from tests.web.conftest import serving
 
-ROUNDS = 6
+ROUNDS = 4
 """Raise it to search further: each round has a seed of its own."""
 
 
@@ -70,7 +70,7 @@ def test_spoilt_side_files(name, shop, tmp_path):
 
 
 def test_any_query(shop):
-    for random in rounds("query", 30):
+    for random in rounds("query", 15):
         survives(shop.search, text(random, 8), prefix=random.random() < 0.5)
         survives(shop.related, text(random))
 

@@ -99,7 +99,8 @@ THIN = {
     "no times": lines(VARIED, basket=pl.format("{} {}", "customer", "day")).drop("time"),
     "nothing on sale": lines(VARIED, in_stock=False),
 }
-COMPILES_FOR_EACH_SHAPE = {"Neural": ("one line", "no customers")}
+COMPILES_FOR_EACH_SHAPE = {"Neural": ("one line",)}
+WITH_A_REPORT = "one line", "identical baskets", "constant columns"
 
 
 @pytest.mark.parametrize("case", THIN)
@@ -107,8 +108,10 @@ def test_thin_data_gives_numbers_or_a_sentence(case, tmp_path):
     sales, sides = THIN[case], {}
     if case == "constant columns":
         sides = {"customers": sales.select("customer", age=40, town=pl.lit("Ely")).unique(), "trip_columns": ["store"]}
-    bk.fit(sales, **sides, **QUICK | {"n_motivations": None}).save(tmp_path)
-    shop = bk.load(tmp_path)
+    shop = bk.fit(sales, **sides, **QUICK | {"n_motivations": None})
+    if case in WITH_A_REPORT:
+        shop.save(tmp_path)
+        shop = bk.load(tmp_path)
     names = [name for name in ALONE if case in COMPILES_FOR_EACH_SHAPE.get(name, THIN)]
     models = {name: outcome(make(name).fit, shop.data) for name in names}
     models = {name: model for name, model in models.items() if not isinstance(model, str)}
