@@ -56,7 +56,7 @@ def gigabytes():
 
 @contextmanager
 def stage(name):
-    peak, done = [0], threading.Event()
+    peak, done = [gigabytes()], threading.Event()
 
     def watch():
         while not done.wait(0.05):
