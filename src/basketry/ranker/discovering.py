@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import starmap
 
 from basketry.affinity.catalogue import Catalogue
+from basketry.compute.memory import release
 from basketry.compute.pool import Pool
 from basketry.compute.progress import progress
 from basketry.data.dataset import Dataset
 from basketry.discovery.layout import NAMES
+from basketry.ranker.base import signals_of
 from basketry.ranker.ceiling import ceiling_of
 from basketry.ranker.discovery import Discovery, Found
 from basketry.ranker.examples import Examples, gather_examples, label_queries
@@ -19,9 +24,9 @@ from basketry.ranker.learner import Recipe
 from basketry.ranker.proposer import Proposer, knowledge
 from basketry.ranker.settings import DiscoverySettings
 from basketry.ranker.tradeoff import tradeoff
-from basketry.ranker.windows import LATE_SHARE, windows
+from basketry.ranker.windows import LATE_SHARE, Window, windows
 from basketry.reorder.names import GROUP_OF
-from basketry.reorder.signals import Choice, Signals
+from basketry.reorder.signals import Choice, Queries, Signals
 
 RECIPES = {
     "quick": (1, Recipe(100_000, 2, (32, 16), 2, 0)),
@@ -44,28 +49,35 @@ def fit_discovery(data: Dataset, settings: DiscoverySettings, pool: Pool, seed: 
     catalogue, marks = Catalogue.of(data.products), held_out(data, seed)
     size = min(data.n_purchases / max(data.n_baskets, 1) / PER_VISIT, 1) if data.clock.has_order else 1 / 4
     sampling = SAMPLING * (3 if data.clock.has_order and data.n_purchases < recipe.purchases else 1)
-    names = [name for name in Signals(data).usable if GROUP_OF[name] in USED or name.startswith("size_a")]
+    names = [name for name in signals_of(data).usable if GROUP_OF[name] in USED or name.startswith("size_a")]
     inputs = Inputs(names, proposed=[*NAMES, *settings.discover_with])
 
     know = partial(knowledge, catalogue=catalogue, sources=settings.discover_with, pool=pool, seed=seed)
+    parts: tuple[list[Examples], list[Examples]] = [], []
+
+    def gather(number: int, window: Window) -> tuple[Signals, Sequence[Queries], Choice]:
+        """Add the window's examples to the parts. The result asks about its held-out customers, with no thinning."""
+        signals, proposer = signals_of(window.whole), Proposer(*know(window.early), window.whole, catalogue)
+        choice = Choice(Discovery.CANDIDATES, sampling=sampling, seed=seed + number, proposer=proposer)
+        labels = label_queries(window.whole, int(recipe.purchases * size / count), seed + number, window.labels)
+        queries, columns = hold_out(labels, marks), partial(inputs.of, data=window.whole)
+        for found, some in zip(parts, queries, strict=True):
+            found.append(gather_examples(signals, pool, some, choice, columns))
+        step("candidates")
+        return signals, queries[1], replace(choice, sampling=0.0)
+
     with progress("Finding new products", count + 2) as step:
-        parts, latest = [], None
-        for number, window in enumerate(windows(data, count, seed, share)):
-            signals, proposer = Signals(window.whole), Proposer(*know(window.early), window.whole, catalogue)
-            choice = Choice(Discovery.CANDIDATES, sampling=sampling, seed=seed + number, proposer=proposer)
-            labels = label_queries(window.whole, int(recipe.purchases * size / count), seed + number, window.labels)
-            queries, columns = hold_out(labels, marks), partial(inputs.of, data=window.whole)
-            parts.append([gather_examples(signals, pool, some, choice, columns) for some in queries])
-            latest = latest or (signals, queries[1], replace(choice, sampling=0.0))
-            step("candidates")
-        train, check = (Examples.join(list(some)) for some in zip(*parts, strict=True))
-        del parts
+        trials = starmap(gather, enumerate(windows(data, count, seed, share)))
+        latest = next(trials)
+        deque(trials, maxlen=0)
+        train, check = map(Examples.join, parts)
         if note := too_few(train, check, "first"):
             fit = by_rule(inputs, Examples.join([train, check]), f"New products are ranked by a fixed rule: {note}.")
         else:
             fit = learn(inputs, train, check, recipe, data, pool, seed)
+        table, best = tradeoff(fit, *latest, pool)
+        del train, check, latest
+        release()
         step("links")
         links, sources = know(data)
-        assert latest
-        table, best = tradeoff(fit, *latest, pool)
         return fit, Found(links, catalogue, sources, table, ceiling_of(best))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from basketry.compute.held import drawing, zipped
+from basketry.compute.memory import release
 from basketry.compute.pool import INLINE, Pool
 from basketry.data import ragged
 from basketry.data.clock import DAY, Clock
@@ -19,6 +20,7 @@ from basketry.reorder.signals import Choice, Queries, Rows, Signals
 
 HOURLESS, STALE, VAGUE = 0.05, 0.1, 0.2
 STALEST = 28
+ROWS_PER_RELEASE = 250_000
 DEEPEST = 500
 """Only so many of a customer's latest baskets are labels, or an account that all guests share would teach the most."""
 
@@ -41,8 +43,18 @@ class Examples:
 
     @classmethod
     def join(cls, parts: list[Examples]) -> Examples:
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*(np.concatenate(arrays) for arrays in columns if arrays[0] is not None))
+        """This empties the list as it goes, so that the rows are never in memory twice."""
+        end = released = sum(len(part.label) for part in parts)
+        whole = [np.empty((end, *one.shape[1:]), one.dtype) for one in vars(parts[0]).values() if one is not None]
+        while parts:
+            part = parts.pop()
+            start = end - len(part.label)
+            for column, values in zip(whole, vars(part).values(), strict=False):
+                column[start:end] = values
+            if (end := start) < released - ROWS_PER_RELEASE:
+                release()
+                released = end
+        return cls(*whole)
 
     def fold(self, folds: int, seed: int) -> np.ndarray:
         """A number below `folds` for each row, the same for all of a customer's."""
