@@ -139,7 +139,7 @@ def test_any_small_shop_gets_whole_segments(seed):
     [
         ({"n_segments": 0}, "whole number"),
         ({"n_segments": 31}, "more than the 30 customers"),
-        ({"segment_recipe": "rfm"}, "shares or counts"),
+        ({"segment_recipe": "rfm"}, "choose from shares, counts"),
         ({"segment_recipe": "counts", "segment_habits": True}, "is fixed"),
         ({"segment_motivations": True}, "needs fitted motivations"),
     ],
