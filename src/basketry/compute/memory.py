@@ -4,6 +4,7 @@ import ctypes
 import gc
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from basketry.errors import BasketryError
@@ -40,3 +41,15 @@ def release() -> None:
 def shortage(job: str, need: float, free: float, cures: list[str], where: str = "this machine has") -> BasketryError:
     sizes = f"{job} needs about {need / GB:,.1f} GB of memory, and {where} {max(free, 0) / GB:,.1f} GB free"
     return BasketryError(f"{sizes}: {', '.join(cures[:-1])}, or {cures[-1]}.")
+
+
+@cache
+def reuse() -> None:
+    """From now on, keep freed arrays of up to 32 MB for the next ones, until `release`.
+
+    Dask starts its workers with glibc set to give each back at once, and touching fresh pages then halves their speed.
+    """
+    trim_threshold, mmap_threshold = -1, -3
+    with suppress(OSError, AttributeError, TypeError):
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)

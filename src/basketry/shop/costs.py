@@ -13,11 +13,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Cost:
-    """For each purchase, and for each that is learnt from."""
+    """For each purchase, for each that is learnt from, and for each product of the catalogue."""
 
     purchase: float = 0
     label: float = 0
+    product: float = 0
 
     def __call__(self, data: Dataset, model: Any) -> float:
         labels = min(data.n_purchases, LABELS[getattr(model, "effort", "default")])
-        return self.purchase * data.n_purchases + self.label * labels
+        return self.purchase * data.n_purchases + self.label * labels + self.product * len(data.products)

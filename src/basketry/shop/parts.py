@@ -97,7 +97,9 @@ PARTS = {
     ),
     "search": Part("basketry.search.model:Search", SearchSettings, relearn="update"),
     "visitors": Part("basketry.shop.visitors:Visitors", None, needs=("discovery",), is_check=True),
-    "campaigns": Part("basketry.campaigns.model:Chances", None, requires=(CUSTOMERS, GAPS)),
+    "campaigns": Part(
+        "basketry.campaigns.model:Chances", None, requires=(CUSTOMERS, GAPS), memory=Cost(20, product=1_500)
+    ),
     "quality": Part("basketry.shop.quality:Quality", None, needs=("reorder",), is_check=True, by_shards=True),
 }
 

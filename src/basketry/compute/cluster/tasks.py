@@ -11,6 +11,7 @@ from typing import Any
 
 from basketry.compute.cluster.connection import received
 from basketry.compute.held import helping, total
+from basketry.compute.memory import release, reuse
 from basketry.compute.pool import Pool, thread_limit
 
 
@@ -47,6 +48,7 @@ def opened(sent: bytes) -> Group:
 
 
 def mapped(group: Group, job: bytes) -> Group:
+    reuse()
     work, shared = received(job)
     with thread_limit(1):
         return Group(work(item, *shared) for item in group)
@@ -88,6 +90,8 @@ def joined(*groups: Group) -> Group:
 def whole(job: bytes, *groups: Group) -> Any:
     from distributed import get_worker
 
+    reuse()
+    release()
     work, shared = received(job)
     token = helping.set(_with_idle_workers)
     try:
@@ -95,6 +99,7 @@ def whole(job: bytes, *groups: Group) -> Any:
             return work(flattened(groups), *shared)
     finally:
         helping.reset(token)
+        release()
 
 
 def _with_idle_workers(pool: Pool, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
+
 from basketry.errors import BasketryError
 from basketry.readers.columns.coder import encode
 from basketry.readers.columns.column import Column, load
@@ -72,7 +74,12 @@ def _with_orders(lines: Table, orders: Table, people: Table | None) -> Layout:
     def column(table: Table, title: str) -> Column:
         return load(table, [title])[title]
 
-    rows = cache(lambda: rows_in(column(lines, link), column(orders, target)))
+    @cache
+    def rows() -> np.ndarray:
+        found = rows_in(column(lines, link), column(orders, target))
+        if len(found) and found.max() < 0:
+            raise BasketryError(f"No order of {lines.name} is in {orders.name}: export both again, for one period.")
+        return found
 
     def of_order(title: str) -> Column:
         return spread(column(orders, title), rows())
