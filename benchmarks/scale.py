@@ -66,7 +66,7 @@ def stage(name):
     wall, cpu = time.perf_counter(), time.process_time()
     yield
     done.set()
-    seconds = f"{time.perf_counter() - wall:.0f} s, {time.process_time() - cpu:.0f} s of CPU"
+    seconds = f"{time.perf_counter() - wall:.1f} s, {time.process_time() - cpu:.1f} s of CPU"
     show(f"  {name}", f"{seconds}, at most {peak[0]:.2f} GB, then {gigabytes():.2f}")
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from basketry.cli.main import COMMANDS
-from basketry.ranker.model import Ranker
+from basketry.ranker import fitting
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,16 +24,16 @@ def examples(page):
 @pytest.fixture(scope="module")
 def learning_once():
     """Many pages fit the same ranker to the same sales, which is most of what a fit costs."""
-    learn, fits = Ranker._learn, {}
+    learn, fits = fitting.fit_ranker, {}
 
-    def recall(ranker, signals, *rest):
+    def recall(signals, ranker, *rest):
         key = repr(ranker), signals.data.to_frame().write_csv(), signals.data.products.write_csv()
         if key not in fits:
-            fits[key] = learn(ranker, signals, *rest)
+            fits[key] = learn(signals, ranker, *rest)
         return fits[key]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Ranker, "_learn", recall)
+        patch.setattr(fitting, "fit_ranker", recall)
         yield
 
 

@@ -14,7 +14,7 @@ import polars as pl
 from basketry.compute.pool import Pool
 from basketry.compute.settings import RunSettings
 from basketry.data import ragged
-from basketry.data.dataset import Dataset, require_dataset
+from basketry.data.dataset import Dataset
 from basketry.data.visits import Scored, Visits
 from basketry.errors import require_fitted
 from basketry.ranker.fitted import Fit
@@ -37,14 +37,6 @@ class Ranking(RunSettings):
         self._signals: Signals | None = None
         self._open: Callable[[], Signals]
 
-    def fit(self, data: Dataset) -> Self:
-        """Learn afresh from a dataset, as `basketry.read` gives it."""
-        require_dataset(data)
-        signals = signals_of(data)
-        with Pool(self.threads) as pool:
-            self._fitted, self._signals = self._learn(signals, pool), signals
-        return self
-
     def update(self, data: Dataset) -> Self:
         """A new model with the same weights, which reads these sales. This one stays as it is.
 
@@ -58,9 +50,6 @@ class Ranking(RunSettings):
         model._signals = signals
         vars(model).pop("_open", None)
         return model
-
-    def _learn(self, signals: Signals, pool: Pool) -> Fit:
-        raise NotImplementedError
 
     @property
     def _fit(self) -> Fit:

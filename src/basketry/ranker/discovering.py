@@ -8,6 +8,9 @@ from dataclasses import replace
 from functools import partial
 from itertools import starmap
 
+import numpy as np
+import polars as pl
+
 from basketry.affinity.catalogue import Catalogue
 from basketry.compute.memory import release
 from basketry.compute.pool import Pool
@@ -16,17 +19,19 @@ from basketry.data.dataset import Dataset
 from basketry.discovery.layout import NAMES
 from basketry.ranker.base import signals_of
 from basketry.ranker.ceiling import ceiling_of
-from basketry.ranker.discovery import Discovery, Found
+from basketry.ranker.discovery import Discovery
 from basketry.ranker.examples import Examples, gather_examples, label_queries
 from basketry.ranker.fitted import Fit, Inputs
 from basketry.ranker.fitting import by_rule, held_out, hold_out, learn, too_few
 from basketry.ranker.learner import Recipe
+from basketry.ranker.links import Links
 from basketry.ranker.proposer import Proposer, knowledge
 from basketry.ranker.settings import DiscoverySettings
 from basketry.ranker.tradeoff import tradeoff
 from basketry.ranker.windows import LATE_SHARE, Window, windows
 from basketry.reorder.names import GROUP_OF
 from basketry.reorder.signals import Choice, Queries, Signals
+from basketry.storage.bundle import Bundle
 
 RECIPES = {
     "quick": (1, Recipe(100_000, 2, (32, 16), 2, 0)),
@@ -40,7 +45,22 @@ PER_VISIT = 12
 USED = ("customer", "category", "product", "trend")
 
 
-def fit_discovery(data: Dataset, settings: DiscoverySettings, pool: Pool, seed: int) -> tuple[Fit, Found]:
+def learn_ranker(data: Dataset, model: Discovery) -> tuple[Bundle, pl.DataFrame, float, np.ndarray]:
+    """The fit, what the long tail costs, the ceiling, and the products' rows in the market after all the data."""
+    signals = signals_of(data)
+    with Pool(model.threads) as pool:
+        fit, table, ceiling = _ranker(data, model, pool, model.seed)
+    release()
+    return fit.to_bundle(), table, ceiling, signals.present.products
+
+
+def learn_links(data: Dataset, model: Discovery) -> tuple[Links, dict[str, Bundle]]:
+    with Pool(model.threads) as pool, progress("Linking products"):
+        links, sources = knowledge(data, Catalogue.of(data.products), model.discover_with, pool, model.seed)
+    return links, {name: source.to_bundle() for name, source in sources.items()}
+
+
+def _ranker(data: Dataset, settings: DiscoverySettings, pool: Pool, seed: int) -> tuple[Fit, pl.DataFrame, float]:
     count, recipe = RECIPES[settings.effort]
     count *= 1 if data.clock.has_order else 3  # Such a window has only one purchase of each customer.
     # A shop with few purchases learns from more of its calendar, which is then cheap to go through.
@@ -66,7 +86,7 @@ def fit_discovery(data: Dataset, settings: DiscoverySettings, pool: Pool, seed: 
         step("candidates")
         return signals, queries[1], replace(choice, sampling=0.0)
 
-    with progress("Finding new products", count + 2) as step:
+    with progress("Finding new products", count + 1) as step:
         trials = starmap(gather, enumerate(windows(data, count, seed, share)))
         latest = next(trials)
         deque(trials, maxlen=0)
@@ -76,8 +96,4 @@ def fit_discovery(data: Dataset, settings: DiscoverySettings, pool: Pool, seed: 
         else:
             fit = learn(inputs, train, check, recipe, data, pool, seed)
         table, best = tradeoff(fit, *latest, pool)
-        del train, check, latest
-        release()
-        step("links")
-        links, sources = know(data)
-        return fit, Found(links, catalogue, sources, table, ceiling_of(best))
+        return fit, table, ceiling_of(best)

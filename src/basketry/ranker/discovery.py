@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 
 from basketry.affinity.catalogue import Catalogue
+from basketry.compute.held import Held
 from basketry.compute.pool import Pool
 from basketry.data import ragged
-from basketry.data.dataset import Dataset
+from basketry.data.dataset import Dataset, require_dataset
 from basketry.data.visits import Scored, Visits
-from basketry.ranker.base import Ranking
+from basketry.ranker.base import Ranking, signals_of
 from basketry.ranker.ceiling import under
 from basketry.ranker.fitted import Fit
 from basketry.ranker.links import Links
@@ -58,11 +59,27 @@ class Discovery(DiscoverySettings, Ranking):
         assert self._fit
         return self._found
 
-    def _learn(self, signals: Signals, pool: Pool) -> Fit:
-        from basketry.ranker.discovering import fit_discovery
+    def fit(self, data: Dataset) -> Self:
+        """Learn afresh from a dataset, as `basketry.read` gives it."""
+        return self.begin(data)()
 
-        fit, self._found = fit_discovery(signals.data, self, pool, self.seed)
-        return fit
+    def begin(self, data: Dataset) -> Callable[[], Self]:
+        """Call the result to finish the fit. On a cluster, the ranker and the links are learnt side by side."""
+        require_dataset(data)
+        from basketry.ranker.discovering import learn_links, learn_ranker
+
+        signals = signals_of(data)
+        ranking, linking = data.in_one_place(learn_ranker, replace(self)), data.in_one_place(learn_links, replace(self))
+
+        def finish() -> Self:
+            (fit, table, ceiling, market), (links, bundles) = ranking(), linking()
+            sources = {name: load_source(name, bundle) for name, bundle in bundles.items()}
+            self._found = Found(links, Catalogue.of(data.products), sources, table, ceiling)
+            self._fitted = Fit.from_bundle(fit)
+            self._signals = Signals(data, market) if isinstance(data.shards, Held) else signals
+            return self
+
+        return finish
 
     def update(self, data: Dataset) -> Self:
         """A new model with the same ranker, and links from these sales. This one stays as it is."""

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Self
 
 import polars as pl
 
 from basketry.compute.pool import Pool
-from basketry.data.dataset import Dataset
+from basketry.data.dataset import Dataset, require_dataset
 from basketry.data.visits import Scored, Visits
-from basketry.ranker.base import Ranking
-from basketry.ranker.fitted import Fit
+from basketry.ranker.base import Ranking, signals_of
 from basketry.ranker.settings import RankerSettings
-from basketry.reorder.signals import Choice, Signals
+from basketry.reorder.signals import Choice
 
 
 @dataclass(kw_only=True)
@@ -29,10 +29,15 @@ class Ranker(RankerSettings, Ranking):
         RankerSettings.__post_init__(self)
         Ranking.__post_init__(self)
 
-    def _learn(self, signals: Signals, pool: Pool) -> Fit:
+    def fit(self, data: Dataset) -> Self:
+        """Learn afresh from a dataset, as `basketry.read` gives it."""
+        require_dataset(data)
         from basketry.ranker.fitting import fit_ranker
 
-        return fit_ranker(signals, self, pool, self.seed)
+        signals = signals_of(data)
+        with Pool(self.threads) as pool:
+            self._fitted, self._signals = fit_ranker(signals, self, pool, self.seed), signals
+        return self
 
     def __call__(self, data: Dataset, visits: Visits) -> Scored:
         return self.score(data, visits, Choice())

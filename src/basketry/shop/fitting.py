@@ -41,7 +41,10 @@ def fit_parts(
 
 
 def _on_cluster(data: Dataset, spread: Dataset, names: list[str], settings: Mapping[str, Any]) -> Contents:
-    """A part that cannot go shard by shard is fitted by one worker, beside the others of its kind."""
+    """A part that cannot go shard by shard is fitted by one worker, beside the others of its kind.
+
+    One with a method `begin` hands out jobs of its own.
+    """
     begun: dict[str, Callable[[], tuple[Bundle, str | None]]] = {}
     makers = {name: partial(PARTS[name].new, settings) for name in names}
     for name in names:
@@ -51,6 +54,8 @@ def _on_cluster(data: Dataset, spread: Dataset, names: list[str], settings: Mapp
             result = _fitted(spread, makers[name], given)
             begun[name] = lambda result=result: result  # type: ignore[misc]
             release()
+        elif hasattr(model := makers[name](), "begin"):
+            begun[name] = partial(lambda finish: _packed(finish()), model.begin(spread))
         else:
             begun[name] = spread.in_one_place(_fitted, makers[name], given)
     bundles = {}
@@ -65,6 +70,10 @@ def _fitted(data: Dataset, new: Callable[[], Any], given: Mapping[str, Any]) -> 
     others = Contents({DATA: data}, bundles={name: one for name, one in given.items() if isinstance(one, dict)})
     model = new()
     model.fit(data, **{name: others.part(name) if name in others.names else one() for name, one in given.items()})
+    return _packed(model)
+
+
+def _packed(model: Any) -> tuple[Bundle, str | None]:
     return model.to_bundle(), getattr(model, "note", None)
 
 

@@ -90,6 +90,9 @@ def test_sales_beside_another_months_are_not_a_set_of_related_tables(folder):
 def test_lines_and_orders_need_a_common_id(folder):
     with pytest.raises(BasketryError, match="share no order id"):
         read(folder(order_items="order_id,sku / 1,a", orders="number,customer / 1,c"))
+    for orders in "order_id,customer", "order_id,customer / 2,c":
+        with pytest.raises(BasketryError, match=r"No order of order_items\.csv is in orders\.csv"):
+            read(folder(order_items="order_id,sku / 1,a", orders=orders))
 
 
 def test_an_order_id_on_its_first_line_only_holds_for_the_lines_below(parse, bought):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import pickle
 import weakref
@@ -36,6 +37,7 @@ class Cluster:
                 f"No Dask scheduler answers at {address}: start one with `dask scheduler`, and give the address that "
                 "it prints, such as tcp://HOST:8786."
             ) from None
+        logging.getLogger("distributed.client").addFilter(_is_news)
         weakref.finalize(self, self.client.close)
         self._check_workers()
 
@@ -104,6 +106,11 @@ class Cluster:
 def received(sent: bytes) -> Any:
     """What this process's own client gave to `Cluster.send`."""
     return pickle.loads(sent)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """A client that is closed while it looks for a scheduler that has gone logs a traceback of that."""
+    return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
 
 
 @contextmanager
