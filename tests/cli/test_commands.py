@@ -9,13 +9,19 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import basketry as bk
+from basketry.campaigns.records import RECORDS
 from basketry.cli.main import COMMANDS
 
 PROGRAM = [sys.executable, "-m", "basketry"]
 
 
 def files(folder):
-    return {path.relative_to(folder): hash(path.read_bytes()) for path in folder.rglob("*") if path.is_file()}
+    """Without the list that other tests' campaigns leave in a shop that they share."""
+    return {
+        path.relative_to(folder): hash(path.read_bytes())
+        for path in folder.rglob("*")
+        if path.is_file() and path.name != RECORDS
+    }
 
 
 def test_fit_writes_the_folder_that_python_writes(basketry, small_csv, small_folder, tmp_path):

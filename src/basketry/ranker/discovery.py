@@ -71,7 +71,7 @@ class Discovery(DiscoverySettings, Ranking):
         signals = signals_of(data)
         ranking, linking = data.in_one_place(learn_ranker, replace(self)), data.in_one_place(learn_links, replace(self))
 
-        def finish() -> Self:
+        def finish() -> Any:
             (fit, table, ceiling, market), (links, bundles) = ranking(), linking()
             sources = {name: load_source(name, bundle) for name, bundle in bundles.items()}
             self._found = Found(links, Catalogue.of(data.products), sources, table, ceiling)
